@@ -1,0 +1,3 @@
+//! An emulator and verification harness for the AMDGPU ISA.
+
+fn main() {}

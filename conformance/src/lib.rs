@@ -1,0 +1,1 @@
+//! Judges kernels against case files, and other tools against wavetank.

@@ -1,0 +1,1 @@
+//! Loads and executes AMDGPU kernels on a CPU.

@@ -1,0 +1,1 @@
+//! Properties that cargo-fuzz explores and cargo test samples.

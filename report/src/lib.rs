@@ -1,0 +1,1 @@
+//! Renders wavetank's findings for people and for programs.

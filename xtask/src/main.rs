@@ -1,0 +1,3 @@
+//! Development tasks for wavetank.
+
+fn main() {}
