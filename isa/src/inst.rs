@@ -1,175 +1,172 @@
 //! An instruction, as every reader of the table sees it.
 
-use crate::Reg;
+use std::fmt;
+use std::ops::Range;
 
-/// The layout of an instruction's words.
+use crate::{Access, Encoding, Extension, Modifier, Operand, Role, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    #[error("the instruction needs {needed} bytes, but only {available} are left")]
+    Truncated { needed: usize, available: usize },
+    #[error("{word:#010x} is not an instruction of {target}")]
+    Unknown { word: u32, target: Target },
+}
+
+/// Why a line is not an instruction.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ParseError {
+    pub message: String,
+    /// Bytes of the text that was parsed.
+    pub span: Range<usize>,
+    /// What to write in its place.
+    pub fix: Option<String>,
+}
+
+/// A kind of instruction, as in LLVM's TSFlags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Encoding {
-    Sop1,
-    Sop2,
-    Sopc,
-    Sopk,
-    Sopp,
-    Smem,
-    Vop1,
-    Vop2,
-    Vopc,
-    Vop3,
-    Vop3p,
-    Vopd,
-    Vopd3,
-    Vintrp,
-    Vinterp,
-    LdsDirect,
+pub enum Class {
+    Salu,
+    Valu,
+    Trans,
+    Dot,
+    Mfma,
+    Wmma,
+    Swmmac,
+    Load,
+    Store,
+    Atomic,
+    Branch,
+}
+
+/// What counts an instruction while it is in flight. Before gfx12, `Load`, `Sample` and `Bvh` are vmcnt, `Store` is
+/// vscnt (vmcnt before gfx10), and `Ds` and `Km` are lgkmcnt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Counter {
+    Load,
+    Store,
+    Sample,
+    Bvh,
     Ds,
-    Flat,
-    Global,
-    Scratch,
-    Buffer,
-    TypedBuffer,
-    Image,
-    Export,
+    Km,
+    Exp,
+    Async,
+    Tensor,
 }
 
-/// An extra word that chooses where a vector ALU instruction's sources come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extension {
-    Dpp16,
-    Dpp8,
-    Sdwa,
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Form {}
+
+/// One instruction of one target. `Display` gives LLVM's text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    target: Target,
+    form: &'static Form,
 }
 
-/// What an operand is for, whichever field holds it and wherever it is printed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Role {
-    /// The result. A returning atomic has one even where a single field holds both it and `Data0`.
-    Dst,
-    /// A lane mask that is written: a comparison's result or a carry out. Present also where it can only be VCC.
-    MaskDst,
-    Src0,
-    /// Also the constant of `fmamk`.
-    Src1,
-    /// Also a lane mask that is read, even where it can only be VCC, and the constant of `fmaak`.
-    /// An instruction that accumulates into `Dst` has none.
-    Src2,
-    /// Block scales of a matrix instruction's A.
-    Scale0,
-    /// Block scales of a matrix instruction's B.
-    Scale1,
-    /// The sparsity indices of a matrix instruction's A.
-    Index,
-    /// Each lane's address, or its offset from `Base`. Absent when `off`.
-    Addr,
-    /// What a store or an atomic sends.
-    Data0,
-    Data1,
-    /// Each lane's address in LDS, for a copy between LDS and global memory.
-    LdsAddr,
-    /// A scalar base address or a resource descriptor. Absent when `off`.
-    Base,
-    /// An offset in a scalar register, or an inline constant.
-    ScalarOffset,
+impl Inst {
+    /// Reads the instruction at the start of `bytes` as hardware does: unused bits are ignored, and the assembler's
+    /// rules are not applied.
+    pub fn decode(target: Target, bytes: &[u8]) -> Result<Self, DecodeError> {
+        match bytes.first_chunk() {
+            Some(&word) => Err(DecodeError::Unknown { word: u32::from_le_bytes(word), target }),
+            None => Err(DecodeError::Truncated { needed: 4, available: bytes.len() }),
+        }
+    }
+
+    /// Reads one line that names no symbols.
+    pub fn parse(target: Target, text: &str) -> Result<Self, ParseError> {
+        Err(ParseError { message: format!("not an instruction of {target}"), span: 0..text.len(), fix: None })
+    }
+
+    /// A valid instruction with plain, distinct registers for each operation, encoding and extension.
+    pub fn samples(_target: Target) -> impl Iterator<Item = Self> {
+        std::iter::empty()
+    }
+
+    /// Appends the instruction's bytes: for a decoded one, those that it came from.
+    pub fn encode(&self, _out: &mut Vec<u8>) {
+        match *self.form {}
+    }
+
+    /// Whether assembling the instruction's text gives the same bytes.
+    pub fn is_canonical(&self) -> bool {
+        match *self.form {}
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        match *self.form {}
+    }
+
+    /// The target's spelling, without `_e32` or another such suffix.
+    pub fn mnemonic(&self) -> &'static str {
+        match *self.form {}
+    }
+
+    /// One name for the operation on all targets and in all encodings: its mnemonic in the newest family that has it.
+    pub fn operation(&self) -> &'static str {
+        match *self.form {}
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        match *self.form {}
+    }
+
+    pub fn extension(&self) -> Option<Extension> {
+        match *self.form {}
+    }
+
+    pub fn is(&self, _class: Class) -> bool {
+        match *self.form {}
+    }
+
+    /// The counters that the instruction raises until it completes.
+    pub fn counters(&self) -> impl Iterator<Item = Counter> {
+        std::iter::empty()
+    }
+
+    pub fn operand(&self, _role: Role) -> Option<Operand> {
+        match *self.form {}
+    }
+
+    /// Every operand, implicit ones included.
+    pub fn accesses(&self) -> impl Iterator<Item = Access> {
+        std::iter::empty()
+    }
+
+    /// 0 where the instruction has no such field.
+    pub fn modifier(&self, _modifier: Modifier) -> i64 {
+        match *self.form {}
+    }
+
+    /// Whether the instruction has such a field, whatever its value.
+    pub fn has_modifier(&self, _modifier: Modifier) -> bool {
+        match *self.form {}
+    }
+
+    /// The X and Y instructions of a VOPD or VOPD3 pair. Each has the pair's size.
+    pub fn halves(&self) -> Option<[Self; 2]> {
+        match *self.form {}
+    }
+
+    /// The instruction as it runs after `s_set_vgpr_msb imm`, so that its operands are v0 to v1023.
+    pub fn with_banks(&self, _imm: u8) -> Self {
+        match *self.form {}
+    }
 }
 
-/// How an operand's bits are read, which decides what a constant means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum OperandType {
-    I16,
-    F16,
-    Bf16,
-    I32,
-    F32,
-    I64,
-    F64,
-    PackedI16,
-    PackedF16,
-    PackedBf16,
-    PackedI32,
-    PackedF32,
-    /// One bit for each lane.
-    Mask,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
-    Reg(Reg),
-    /// An inline constant, by its code in a source field (128 to 208, 240 to 248).
-    Inline(u8),
-    /// The dword that follows the instruction.
-    Literal(u32),
-    /// The two dwords that follow the instruction.
-    Literal64(u64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Operand {
-    pub value: Value,
-    pub ty: OperandType,
-    pub neg: bool,
-    pub abs: bool,
-    /// Sign-extend the part that SDWA selects.
-    pub sext: bool,
-}
-
-/// A field that is not a register or a source. Values are the hardware's, and offsets are signed bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Modifier {
-    /// The 16 bits of SOPK and SOPP, not extended; also the mode of `s_set_gpr_idx_on`.
-    Imm,
-    Offset,
-    /// In elements, as in `ds_read2_b32`.
-    Offset0,
-    Offset1,
-    Clamp,
-    Omod,
-    /// Bit n for source n, and bit 3 for the destination.
-    OpSel,
-    OpSelHi,
-    NegLo,
-    NegHi,
-    DppCtrl,
-    Dpp8Lanes,
-    RowMask,
-    BankMask,
-    BoundCtrl,
-    FetchInactive,
-    DstSel,
-    DstUnused,
-    Src0Sel,
-    Src1Sel,
-    ByteSel,
-    Bitop3,
-    ScaleSel,
-    Cbsz,
-    Abid,
-    Blgp,
-    IndexKey,
-    MatrixAFormat,
-    MatrixBFormat,
-    MatrixAScale,
-    MatrixBScale,
-    MatrixAScaleFormat,
-    MatrixBScaleFormat,
-    /// Also `sc0`.
-    Glc,
-    /// Also `nt`.
-    Slc,
-    Dlc,
-    /// Also `sc1`.
-    Scc,
-    TemporalHint,
-    Scope,
-    ScaleOffset,
-    Offen,
-    Idxen,
-    Addr64,
-    Lds,
-    Gds,
-    Tfe,
-    Format,
+impl fmt::Display for Inst {
+    fn fmt(&self, _f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self.form {}
+    }
 }

@@ -1,9 +1,11 @@
 //! The AMDGPU instruction set: targets, registers, encodings, assembly text and code objects.
 
 mod inst;
+mod operand;
 mod reg;
 mod target;
 
-pub use inst::{Encoding, Extension, Modifier, Operand, OperandType, Role, Value};
+pub use inst::{Class, Counter, DecodeError, Inst, ParseError};
+pub use operand::{Access, Encoding, Extension, Modifier, Operand, OperandType, Role, Value};
 pub use reg::{Half, Reg, RegClass, RegError, RegFile};
-pub use target::{Family, Generation, Target, TargetError, WaveSize};
+pub use target::{Family, Generation, Setting, Target, TargetError, WaveSize};

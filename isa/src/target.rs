@@ -52,6 +52,15 @@ impl WaveSize {
     }
 }
 
+/// What code asks of XNACK or SRAM ECC. The values are those of the two bits in `e_flags`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setting {
+    Unsupported = 0,
+    Any = 1,
+    Off = 2,
+    On = 3,
+}
+
 /// LLVM's name, the machine field of `e_flags`, and the family.
 #[rustfmt::skip]
 const PROCESSORS: &[(&str, u8, Family)] = {
@@ -97,13 +106,16 @@ pub struct Target {
     processor: u8,
     wave_size: WaveSize,
     true16: bool,
+    xnack: Setting,
+    sramecc: Setting,
 }
 
 impl Target {
     fn new(processor: usize) -> Self {
         let family = PROCESSORS[processor].2;
         let wave_size = if family >= Family::Gfx1010 { WaveSize::Wave32 } else { WaveSize::Wave64 };
-        Self { processor: processor as u8, wave_size, true16: family >= Family::Gfx1100 }
+        let true16 = family >= Family::Gfx1100;
+        Self { processor: processor as u8, wave_size, true16, xnack: Setting::Any, sramecc: Setting::Any }
     }
 
     /// Every processor, with its default settings.
@@ -161,6 +173,24 @@ impl Target {
     /// Whether 16-bit operands name register halves, as in `v1.h`.
     pub fn true16(self) -> bool {
         self.true16
+    }
+
+    /// Has no effect before gfx11.
+    pub fn with_true16(self, true16: bool) -> Self {
+        Self { true16: true16 && self.generation() >= Generation::Gfx11, ..self }
+    }
+
+    pub fn xnack(self) -> Setting {
+        self.xnack
+    }
+
+    pub fn sramecc(self) -> Setting {
+        self.sramecc
+    }
+
+    /// The whole of `e_flags` for a code object of version 4 or later.
+    pub fn elf_flags(self) -> u32 {
+        u32::from(self.elf_machine()) | (self.xnack as u32) << 8 | (self.sramecc as u32) << 10
     }
 }
 
