@@ -1,5 +1,6 @@
 //! The AMDGPU instruction set: targets, registers, encodings, assembly text and code objects.
 
+mod expr;
 mod inst;
 mod operand;
 mod reg;
