@@ -1,3 +1,33 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
-fn main() {}
+mod files;
+mod outcome;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::outcome::Outcome;
+
+const STATUSES: &str = "\
+Exit status:
+  0  ran, and nothing was found
+  1  a finding, or a line or word was rejected
+  2  bad usage or unreadable input
+  3  not judged: something is not modelled";
+
+/// Runs AMDGPU machine code on a CPU, and judges the tools that made it.
+#[derive(Parser)]
+#[command(name = "wavetank", version, after_help = STATUSES)]
+enum Command {}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {}
+    }
+}
+
+fn main() -> ExitCode {
+    outcome::exit_code(Command::parse().run())
+}

@@ -1,0 +1,46 @@
+//! How a command ends, and the exit status that says so.
+
+use std::io;
+use std::process::ExitCode;
+
+use wavetank_report::Diagnostic;
+
+use crate::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Clean = 0,
+    /// A finding, or a rejected line or word.
+    Found = 1,
+    BadInput = 2,
+    /// Something is not modelled. Never a pass.
+    NotJudged = 3,
+}
+
+/// Bad usage or unreadable input, which ends a command early.
+#[derive(Debug)]
+pub(crate) struct Refusal(pub(crate) Vec<Diagnostic>);
+
+/// A command that returns a status has already said why.
+pub(crate) type Outcome = Result<Status, Refusal>;
+
+impl From<Diagnostic> for Refusal {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+/// For writes to standard output. Errors on files come from `files`, which names the file.
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Diagnostic::error(format!("cannot write the output: {error}")).into()
+    }
+}
+
+pub(crate) fn exit_code(outcome: Outcome) -> ExitCode {
+    let status = outcome.unwrap_or_else(|Refusal(diagnostics)| {
+        diagnostics.iter().for_each(output::report);
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}
