@@ -2,6 +2,7 @@
 
 mod expr;
 mod inst;
+pub mod object;
 mod operand;
 mod reg;
 mod target;

@@ -1,6 +1,7 @@
 //! The functions with which compilers combine the resources of a kernel and its callees.
 
 use super::Problem;
+use crate::object::descriptor::has_unified_file;
 use crate::{Family, Generation, Target};
 
 #[derive(Clone, Copy)]
@@ -61,8 +62,7 @@ pub(crate) fn extra_sgprs(target: Target, [vcc, flat_scratch, xnack]: [bool; 3])
 }
 
 fn total_vgprs(target: Target, agprs: i64, vgprs: i64) -> Result<i64, Problem> {
-    let one_file = matches!(target.family(), Family::Gfx90a | Family::Gfx942 | Family::Gfx950);
-    Ok(if one_file && agprs != 0 { align_to(vgprs, 4)?.wrapping_add(agprs) } else { agprs.max(vgprs) })
+    Ok(if has_unified_file(target) && agprs != 0 { align_to(vgprs, 4)?.wrapping_add(agprs) } else { agprs.max(vgprs) })
 }
 
 /// Waves per SIMD. `generation` is LLVM's numbering, in which gfx8 is 7.
