@@ -1,3 +1,44 @@
-//! Development tasks for wavetank.
+//! Development tasks for wavetank, run as `cargo xtask TASK`.
 
-fn main() {}
+mod bench;
+mod shell;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::shell::cargo;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Development tasks for wavetank.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Runs every test, then rustfmt and clippy. Needs LLVM 22 and a C++ compiler
+    Ci,
+    /// Runs the tests that need LLVM 22: clang-22, ld.lld-22 and llvm-mc-22
+    TestLlvm,
+    /// Measures a release build. Needs LLVM 22
+    Bench(bench::Args),
+}
+
+fn test_llvm() -> Result {
+    cargo("test --features llvm-tests --test llvm*")
+}
+
+fn ci() -> Result {
+    cargo("test")?;
+    test_llvm()?;
+    cargo("fmt --all --check")?;
+    cargo("clippy --workspace --all-targets --all-features -- --deny warnings")
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Ci => ci(),
+        Task::TestLlvm => test_llvm(),
+        Task::Bench(args) => bench::run(&args),
+    };
+    result.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
