@@ -1,0 +1,164 @@
+//! The guest's global address space. An address is looked up among the regions, never dereferenced.
+
+mod bytes;
+
+use std::sync::atomic::AtomicU64;
+
+pub(crate) use bytes::Bytes;
+
+use crate::machine::SCRATCH_ARENA;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MapError {
+    #[error("cannot allocate {bytes} bytes for {name}")]
+    OutOfMemory { name: String, bytes: u64 },
+    #[error("{name} does not end below {SCRATCH_ARENA:#x}, where scratch begins")]
+    OutOfRange { name: String },
+    #[error("{name} overlaps {other}")]
+    Overlap { name: String, other: String },
+    #[error("the bytes of {name} and its address differ in their alignment to 8 bytes")]
+    Misaligned { name: String },
+    #[error("no region holds the {bytes} bytes at {address:#x}")]
+    Unmapped { address: u64, bytes: usize },
+}
+
+enum Storage<'a> {
+    Owned(Box<[AtomicU64]>),
+    Borrowed(Bytes<'a>),
+}
+
+/// Consecutive guest bytes: a buffer, a segment of a code object, or the kernel's arguments.
+pub struct Region<'a> {
+    name: String,
+    address: u64,
+    len: usize,
+    storage: Storage<'a>,
+    writable: bool,
+    executable: bool,
+}
+
+impl<'a> Region<'a> {
+    /// The host gives pages only as they are touched. Findings use `name` as it is, as in "buffer `out`".
+    pub fn zeroed(name: impl Into<String>, address: u64, bytes: u64) -> Result<Self, MapError> {
+        let name = name.into();
+        let allocate = || {
+            let len = usize::try_from(bytes).ok()?;
+            // One spare word, so that the bytes can start as far into a word as the address does.
+            Some((len, bytemuck::try_zeroed_slice_box(len.div_ceil(8) + 1).ok()?))
+        };
+        match allocate() {
+            Some((len, words)) => Ok(Self::new(name, address, len, Storage::Owned(words))),
+            None => Err(MapError::OutOfMemory { name, bytes }),
+        }
+    }
+
+    /// A region that starts as a copy of `bytes`.
+    pub fn copied(name: impl Into<String>, address: u64, bytes: &[u8]) -> Result<Self, MapError> {
+        let region = Self::zeroed(name, address, bytes.len() as u64)?;
+        region.bytes().write(bytes);
+        Ok(region)
+    }
+
+    /// A region that the kernel changes in place.
+    pub fn borrowed(name: impl Into<String>, address: u64, bytes: &'a mut [u8]) -> Result<Self, MapError> {
+        if !bytes.is_empty() && bytes.as_ptr().addr() as u64 % 8 != address % 8 {
+            return Err(MapError::Misaligned { name: name.into() });
+        }
+        Ok(Self::new(name.into(), address, bytes.len(), Storage::Borrowed(Bytes::from_mut(bytes))))
+    }
+
+    fn new(name: String, address: u64, len: usize, storage: Storage<'a>) -> Self {
+        Self { name, address, len, storage, writable: true, executable: false }
+    }
+
+    /// Makes a kernel's store to the region a finding.
+    pub fn read_only(self) -> Self {
+        Self { writable: false, ..self }
+    }
+
+    /// Lets waves run the region's bytes. Code is decoded once, so this also makes it read-only.
+    pub fn executable(self) -> Self {
+        Self { executable: true, ..self.read_only() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The first address after the region.
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.len as u64)
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    pub(crate) fn is_executable(&self) -> bool {
+        self.executable
+    }
+
+    pub(crate) fn bytes(&self) -> Bytes<'_> {
+        match &self.storage {
+            Storage::Owned(words) => {
+                Bytes::from_words(words).get(self.address % 8, self.len).expect("there is a spare word")
+            }
+            Storage::Borrowed(bytes) => *bytes,
+        }
+    }
+
+    /// The bytes at a guest address, if all of them are inside.
+    pub(crate) fn get(&self, address: u64, len: usize) -> Option<Bytes<'_>> {
+        self.bytes().get(address.checked_sub(self.address)?, len)
+    }
+}
+
+#[derive(Default)]
+pub struct Memory<'a> {
+    /// In order of address.
+    regions: Vec<Region<'a>>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn map(&mut self, region: Region<'a>) -> Result<(), MapError> {
+        if region.end() > SCRATCH_ARENA {
+            return Err(MapError::OutOfRange { name: region.name });
+        }
+        let at = self.regions.partition_point(|other| (other.address, other.len) <= (region.address, region.len));
+        let mut neighbours = self.regions.iter().skip(at.saturating_sub(1)).take(2);
+        if let Some(other) = neighbours.find(|other| other.address < region.end() && region.address < other.end()) {
+            return Err(MapError::Overlap { name: region.name, other: other.name.clone() });
+        }
+        self.regions.insert(at, region);
+        Ok(())
+    }
+
+    pub fn read(&self, address: u64, out: &mut [u8]) -> Result<(), MapError> {
+        self.get(address, out.len()).map(|bytes| bytes.read(out))
+    }
+
+    /// Writes as the host does, to read-only regions too.
+    pub fn write(&mut self, address: u64, data: &[u8]) -> Result<(), MapError> {
+        self.get(address, data.len()).map(|bytes| bytes.write(data))
+    }
+
+    fn get(&self, address: u64, len: usize) -> Result<Bytes<'_>, MapError> {
+        let bytes = self.region_from(address).and_then(|region| region.get(address, len));
+        bytes.ok_or(MapError::Unmapped { address, bytes: len })
+    }
+
+    /// The last region that starts at or below an address: the only one that can hold it.
+    pub(crate) fn region_from(&self, address: u64) -> Option<&Region<'a>> {
+        self.regions[..self.regions.partition_point(|region| region.address <= address)].last()
+    }
+
+    /// The region that a wild address most likely was meant for.
+    pub(crate) fn nearest(&self, address: u64) -> Option<&Region<'a>> {
+        self.regions.iter().min_by_key(|region| address.abs_diff(address.clamp(region.address, region.end())))
+    }
+}

@@ -1,0 +1,72 @@
+//! What each operation does. A definition runs once for an instruction, when its block is lowered, and gives an `Op`.
+
+mod scalar;
+mod vector;
+
+use wavetank_isa::Encoding;
+
+use crate::finding::Stop;
+use crate::lower::Lowering;
+use crate::machine::{Machine, Sreg, Wave};
+
+pub(crate) type Lowered = Result<Op, Stop>;
+
+type WaveFn = dyn Fn(&mut Wave) + Send + Sync;
+type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
+
+/// An instruction that is ready to run.
+pub(crate) enum Op {
+    Nothing,
+    Lanes(vector::LaneOp),
+    Wave(Box<WaveFn>),
+    Machine(Box<MachineFn>),
+}
+
+impl Op {
+    /// An operation on the wave's own state.
+    pub fn wave(run: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
+        Self::Wave(Box::new(run))
+    }
+
+    /// An operation that reaches beyond the wave, or can fail.
+    pub fn machine(run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
+        Self::Machine(Box::new(run))
+    }
+
+    pub fn stop(stop: Stop) -> Self {
+        Self::machine(move |_| Err(stop.clone()))
+    }
+
+    pub fn then(self, next: Self) -> Self {
+        let ops = [self, next];
+        Self::machine(move |machine| ops.iter().try_for_each(|op| op.run(machine)))
+    }
+
+    #[inline(always)]
+    pub fn run(&self, machine: &mut Machine<'_>) -> Result<(), Stop> {
+        match self {
+            Self::Nothing => {}
+            Self::Lanes(op) => op.run(machine.wave),
+            Self::Wave(run) => run(machine.wave),
+            Self::Machine(run) => return run(machine),
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
+    use Encoding::*;
+    let op = match cx.inst.encoding() {
+        Sop1 | Sop2 | Sopc | Sopk | Sopp => scalar::lower(cx),
+        Smem => Err(cx.unsupported()),
+        _ if cx.mode.skips_vector_instructions(cx.target) => Ok(Op::Nothing),
+        Vop1 | Vop2 | Vopc | Vop3 | Vop3p | Vopd | Vopd3 => vector::lower(cx),
+        _ => Err(cx.unsupported()),
+    }?;
+    Ok(if cx.needs.zero_flags.take() { Op::wave(update_zero_flags).then(op) } else { op })
+}
+
+fn update_zero_flags(wave: &mut Wave) {
+    wave[Sreg::VCCZ] = (wave.mask(Sreg::VCC) == 0).into();
+    wave[Sreg::EXECZ] = (wave.exec() == 0).into();
+}

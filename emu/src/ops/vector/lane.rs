@@ -1,0 +1,254 @@
+//! An operation's bare expression, and the loop that applies it to a row. Nothing else is compiled for each operation.
+
+use bytemuck::Zeroable;
+use half::{bf16, f16};
+
+use crate::Simd;
+use crate::machine::{ROW_LANES, Row, Vreg, Wave};
+use crate::simd::Compiled;
+
+/// How the lane loop treats a value: its width, and whether float modes and modifiers apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Absent,
+    /// A bit of a lane mask.
+    Mask,
+    B16,
+    B32,
+    B64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl Kind {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::Absent => 0,
+            Self::Mask => 1,
+            Self::B16 | Self::F16 | Self::Bf16 => 16,
+            Self::B32 | Self::F32 => 32,
+            Self::B64 | Self::F64 => 64,
+        }
+    }
+
+    pub const fn dwords(self) -> u32 {
+        self.bits().div_ceil(32)
+    }
+}
+
+/// A type that an expression takes or gives.
+pub(crate) trait Lane: Copy + Send + Sync + 'static {
+    const KIND: Kind;
+    /// Bits beyond the type's width are ignored.
+    fn from_dwords(low: u32, high: u32) -> Self;
+    /// Bits beyond the type's width are zero.
+    fn to_dwords(self) -> [u32; 2];
+}
+
+// Rust cannot abstract over `as`, and these differ in nothing else.
+macro_rules! lanes {
+    ($($ty:ty, $kind:ident, $from:expr, $to:expr;)*) => {$(
+        impl Lane for $ty {
+            const KIND: Kind = Kind::$kind;
+
+            #[inline(always)]
+            fn from_dwords(low: u32, high: u32) -> Self {
+                let from: fn(u64) -> Self = $from;
+                from(u64::from(low) | u64::from(high) << 32)
+            }
+
+            #[inline(always)]
+            fn to_dwords(self) -> [u32; 2] {
+                let to: fn(Self) -> u64 = $to;
+                [to(self) as u32, (to(self) >> 32) as u32]
+            }
+        }
+    )*};
+}
+
+lanes! {
+    (), Absent, |_| (), |()| 0;
+    bool, Mask, |bits| bits != 0, u64::from;
+    u16, B16, |bits| bits as u16, u64::from;
+    i16, B16, |bits| bits as i16, |x| (x as u16).into();
+    u32, B32, |bits| bits as u32, u64::from;
+    i32, B32, |bits| bits as i32, |x| (x as u32).into();
+    u64, B64, |bits| bits, |x| x;
+    i64, B64, |bits| bits as i64, |x| x as u64;
+    f16, F16, |bits| f16::from_bits(bits as u16), |x| x.to_bits().into();
+    bf16, Bf16, |bits| bf16::from_bits(bits as u16), |x| x.to_bits().into();
+    f32, F32, |bits| f32::from_bits(bits as u32), |x| x.to_bits().into();
+    f64, F64, f64::from_bits, f64::to_bits;
+}
+
+/// A result, or a result and a carry. A `bool` goes to the lane mask either way.
+pub(crate) trait Outcome: 'static {
+    type Value: Lane;
+    type Carry: Lane;
+    fn split(self) -> (Self::Value, Self::Carry);
+}
+
+impl<T: Lane> Outcome for T {
+    type Value = T;
+    type Carry = ();
+
+    #[inline(always)]
+    fn split(self) -> (T, ()) {
+        (self, ())
+    }
+}
+
+impl<T: Lane> Outcome for (T, bool) {
+    type Value = T;
+    type Carry = bool;
+
+    #[inline(always)]
+    fn split(self) -> Self {
+        self
+    }
+}
+
+/// The registers that one step reads and writes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Slots {
+    pub inputs: [Vreg; 4],
+    pub outputs: [Vreg; 2],
+}
+
+pub(crate) type Kernel = Compiled<Wave, Slots>;
+
+/// Whether float operands and results obey MODE's denormal settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Denormals {
+    ByMode,
+    Keep,
+    Flush,
+}
+
+/// What an operation does to one lane, for all encodings and targets.
+pub(crate) struct Operation {
+    pub compile: Box<dyn FnOnce(Simd) -> Kernel>,
+    pub signature: Signature,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Signature {
+    /// Those of `Src0`, `Src1` and `Src2`, and of a fourth that is VCC.
+    pub inputs: [Kind; 4],
+    pub outputs: [Kind; 2],
+    /// The third input is the destination's old value.
+    pub accumulates: bool,
+    pub denormals: Denormals,
+}
+
+impl Operation {
+    pub fn accumulating(mut self) -> Self {
+        self.signature.accumulates = true;
+        self
+    }
+
+    pub fn with_denormals(mut self, denormals: Denormals) -> Self {
+        self.signature.denormals = denormals;
+        self
+    }
+}
+
+pub(crate) trait Shareable: Send + Sync + 'static {}
+impl<T: Send + Sync + 'static> Shareable for T {}
+
+// The expression runs on inactive lanes too, whatever they hold, so it must not panic on any input.
+
+pub(crate) fn unary<A: Lane, R: Outcome>(f: impl Fn(A) -> R + Shareable) -> Operation {
+    quaternary(
+        #[inline(always)]
+        move |a, (), (), ()| f(a),
+    )
+}
+
+pub(crate) fn binary<A: Lane, B: Lane, R: Outcome>(f: impl Fn(A, B) -> R + Shareable) -> Operation {
+    quaternary(
+        #[inline(always)]
+        move |a, b, (), ()| f(a, b),
+    )
+}
+
+pub(crate) fn ternary<A: Lane, B: Lane, C: Lane, R: Outcome>(f: impl Fn(A, B, C) -> R + Shareable) -> Operation {
+    quaternary(
+        #[inline(always)]
+        move |a, b, c, ()| f(a, b, c),
+    )
+}
+
+pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
+    f: impl Fn(A, B, C, D) -> R + Shareable,
+) -> Operation {
+    let compile = move |simd: Simd| {
+        simd.compile(
+            #[inline(always)]
+            move |wave: &mut Wave, slots: &Slots| apply(&f, wave, slots),
+        )
+    };
+    let (inputs, outputs) = ([A::KIND, B::KIND, C::KIND, D::KIND], [R::Value::KIND, R::Carry::KIND]);
+    let signature = Signature { inputs, outputs, accumulates: false, denormals: Denormals::ByMode };
+    Operation { compile: Box::new(compile), signature }
+}
+
+/// For expressions that are rare, or that no vector unit can do: all those of one signature share one loop.
+pub(crate) mod rare {
+    use super::{Lane, Operation, Outcome, Shareable};
+
+    pub(crate) fn unary<A: Lane, R: Outcome>(f: impl Fn(A) -> R + Shareable) -> Operation {
+        super::unary(Box::new(f) as Box<dyn Fn(A) -> R + Send + Sync>)
+    }
+
+    pub(crate) fn binary<A: Lane, B: Lane, R: Outcome>(f: impl Fn(A, B) -> R + Shareable) -> Operation {
+        super::binary(Box::new(f) as Box<dyn Fn(A, B) -> R + Send + Sync>)
+    }
+
+    pub(crate) fn ternary<A: Lane, B: Lane, C: Lane, R: Outcome>(f: impl Fn(A, B, C) -> R + Shareable) -> Operation {
+        super::ternary(Box::new(f) as Box<dyn Fn(A, B, C) -> R + Send + Sync>)
+    }
+}
+
+/// Reads all inputs of a row before it writes, so an output may be an input too.
+#[inline(always)]
+fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(f: &impl Fn(A, B, C, D) -> R, wave: &mut Wave, slots: &Slots) {
+    let (rows, stride) = (&mut wave.rows[..], wave.rows_per_register);
+    for part in 0..stride {
+        let at = |register: Vreg| register.0 as usize * stride + part;
+        let a = input::<A>(rows, at(slots.inputs[0]), stride);
+        let b = input::<B>(rows, at(slots.inputs[1]), stride);
+        let c = input::<C>(rows, at(slots.inputs[2]), stride);
+        let d = input::<D>(rows, at(slots.inputs[3]), stride);
+        let (mut low, mut high, mut carries) = (Row::zeroed(), Row::zeroed(), Row::zeroed());
+        for lane in 0..ROW_LANES {
+            let (value, carry) = f(get(a, lane), get(b, lane), get(c, lane), get(d, lane)).split();
+            [low.0[lane], high.0[lane]] = value.to_dwords();
+            carries.0[lane] = carry.to_dwords()[0];
+        }
+        rows[at(slots.outputs[0])] = low;
+        if const { R::Value::KIND.dwords() > 1 } {
+            rows[at(slots.outputs[0]) + stride] = high;
+        }
+        if const { R::Carry::KIND.dwords() > 0 } {
+            rows[at(slots.outputs[1])] = carries;
+        }
+    }
+}
+
+#[inline(always)]
+fn input<T: Lane>(rows: &[Row], at: usize, stride: usize) -> [&Row; 2] {
+    const ZEROS: &Row = &Row([0; ROW_LANES]);
+    match const { T::KIND.dwords() } {
+        0 => [ZEROS, ZEROS],
+        1 => [&rows[at], ZEROS],
+        _ => [&rows[at], &rows[at + stride]],
+    }
+}
+
+#[inline(always)]
+fn get<T: Lane>([low, high]: [&Row; 2], lane: usize) -> T {
+    T::from_dwords(low.0[lane], high.0[lane])
+}
