@@ -26,9 +26,13 @@ pub(crate) struct Step<'a> {
 pub(crate) enum Space {
     Global,
     /// The LDS of this workgroup of the cluster.
-    Lds { group: usize },
+    Lds {
+        group: usize,
+    },
     /// The scratch of this wave of the cluster, in which lanes interleave by dword.
-    Scratch { wave: usize },
+    Scratch {
+        wave: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ mod operands;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-pub(crate) use operands::{Lowering, Needs, Scalar, Source, allocated_vgprs, first_agpr};
+pub(crate) use operands::{Lowering, Needs, Scalar, Source, first_agpr};
 use wavetank_isa::Inst;
 
 use crate::finding::Stop;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use wavetank_isa::{Class, Family, Inst, Modifier, Operand, OperandType, Reg, RegFile, Role, Target, Value};
+use wavetank_isa::{Class, Inst, Modifier, Operand, OperandType, Reg, RegFile, Role, Target, Value};
 
 use super::Context;
 use crate::Simd;
@@ -186,13 +186,7 @@ impl<'a> Lowering<'a> {
 
 /// Where a0 lives. From gfx90a on, AGPRs are the upper part of one file.
 pub(crate) fn first_agpr(dispatch: &Dispatch) -> Vreg {
-    let unified = matches!(dispatch.target.family(), Family::Gfx90a | Family::Gfx942 | Family::Gfx950);
-    Vreg::V0 + if unified { dispatch.descriptor.accum_offset() } else { 256 }
-}
-
-/// The vector registers that the descriptor asks for.
-pub(crate) fn allocated_vgprs(dispatch: &Dispatch) -> u32 {
-    dispatch.descriptor.vgprs(dispatch.target)
+    Vreg::V0 + dispatch.descriptor.accum_offset().unwrap_or(256)
 }
 
 impl Sreg {

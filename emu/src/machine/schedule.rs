@@ -72,7 +72,7 @@ pub(crate) fn execute(
 /// How many clusters may be resident at once, on all threads together.
 fn resident_limit(dispatch: &Dispatch) -> usize {
     let waves = dispatch.groups_per_cluster() * dispatch.waves_per_group();
-    let lane_bytes = 4 * crate::lower::allocated_vgprs(dispatch) as usize + dispatch.scratch_bytes as usize;
+    let lane_bytes = 4 * dispatch.descriptor.vgpr_count() as usize + dispatch.scratch_bytes as usize;
     let bytes = waves * dispatch.target.wave_size().lanes() * lane_bytes
         + dispatch.groups_per_cluster() * dispatch.lds_bytes as usize;
     (MAX_RESIDENT_WAVES / waves).min(MAX_RESIDENT_BYTES / bytes)

@@ -69,7 +69,8 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
 
 fn on_request(cx: &Lowering<'_>, run: impl Fn(&mut Machine<'_>, Request) + Send + Sync + 'static) -> Lowered {
     let from_m0 = cx.register(Role::Src0).is_some_and(|reg| reg.file() == RegFile::M0);
-    let operand = if cx.has(Role::Src0) { cx.scalar(Role::Src0)? } else { Scalar::constant(cx.field(Modifier::Imm).into()) };
+    let operand =
+        if cx.has(Role::Src0) { cx.scalar(Role::Src0)? } else { Scalar::constant(cx.field(Modifier::Imm).into()) };
     Ok(Op::machine(move |machine| {
         let value = operand.read(machine.wave) as u32;
         let (number, members) = if from_m0 { (value & 31, value >> 16 & 0x7f) } else { (value, 0) };
@@ -79,7 +80,7 @@ fn on_request(cx: &Lowering<'_>, run: impl Fn(&mut Machine<'_>, Request) + Send 
 }
 
 fn named_barriers(dispatch: &Dispatch) -> u32 {
-    if dispatch.waves_per_group() > 1 { dispatch.descriptor.named_barriers(dispatch.target).min(16) } else { 0 }
+    if dispatch.waves_per_group() > 1 { dispatch.descriptor.named_barrier_count().min(16) } else { 0 }
 }
 
 fn choose(dispatch: &Dispatch, number: i32) -> Option<Chosen> {

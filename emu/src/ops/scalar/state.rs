@@ -72,7 +72,8 @@ fn move_relative(cx: &Lowering<'_>, offsets: fn(u32) -> [u32; 2]) -> Lowered {
     };
     Ok(Op::wave(move |wave| {
         let [to, from] = offsets(wave[Sreg::M0]);
-        let value = source.map_or(plain_source.read(wave), |first| wave.pair(displaced(first, from).unwrap_or(Sreg(0))));
+        let value =
+            source.map_or(plain_source.read(wave), |first| wave.pair(displaced(first, from).unwrap_or(Sreg(0))));
         if let Some(first) = displaced(destination, to) {
             (0..dwords).zip(value.to_dwords()).for_each(|(dword, value)| wave[first + dword] = value);
         }

@@ -31,9 +31,9 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
             let within = width.wrapping_sub(1);
             lane & !within | index & within
         }),
-        "v_permlane_up_b32" => permute(cx, ANY_LANE, |lane, by, width| {
-            if lane & width.wrapping_sub(1) < by { lane } else { lane - by }
-        }),
+        "v_permlane_up_b32" => {
+            permute(cx, ANY_LANE, |lane, by, width| if lane & width.wrapping_sub(1) < by { lane } else { lane - by })
+        }
         "v_permlane_down_b32" => permute(cx, ANY_LANE, |lane, by, width| {
             if (lane & width.wrapping_sub(1)).saturating_add(by) < width { lane.wrapping_add(by) } else { lane }
         }),

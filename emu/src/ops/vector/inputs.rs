@@ -94,7 +94,8 @@ impl Steps {
         if offset > 0 || bits < kind.bits().min(32) {
             let (left, right) = (32 - bits - offset, 32 - bits);
             let signed = unary(move |x: i32| x << left >> right);
-            value = self.map(&[value], if input.sign_extends { signed } else { unary(move |x: u32| x << left >> right) });
+            value =
+                self.map(&[value], if input.sign_extends { signed } else { unary(move |x: u32| x << left >> right) });
         }
         if (input.abs || input.neg) && kind != Kind::Mask {
             let sign = 1u64 << (kind.bits() - 1);

@@ -13,8 +13,8 @@ mod outputs;
 mod steps;
 mod wide;
 
-use inputs::Input;
 pub(crate) use compare::{holds, predicate};
+use inputs::Input;
 pub(crate) use integer::{leading_sign_bits, leading_zeros, trailing_zeros};
 pub(crate) use lane::Lane;
 use lane::{Kind, Operation, binary};

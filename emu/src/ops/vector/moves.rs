@@ -7,7 +7,7 @@ use super::lane::{Kind, unary};
 use super::plain;
 use super::steps::{STAND_INS, Steps};
 use crate::finding::Stop;
-use crate::lower::{Lowering, allocated_vgprs};
+use crate::lower::Lowering;
 use crate::machine::{Field, Sreg, Vreg, Wave};
 use crate::ops::{Lowered, Op};
 
@@ -55,7 +55,7 @@ fn packed_move(cx: &Lowering<'_>) -> Lowered {
 /// Runs an instruction on copies of the registers that fields of M0 lead to from `Dst` and `Src0`.
 /// A source beyond the allocation reads v0, and such a destination is not written.
 fn relative(cx: &Lowering<'_>, offsets: [Option<Field>; 2], lower: fn(&Lowering<'_>) -> Lowered) -> Lowered {
-    let end = Vreg::V0 + allocated_vgprs(cx.dispatch);
+    let end = Vreg::V0 + cx.dispatch.descriptor.vgpr_count();
     let (mut standing_in, mut operands) = (*cx, Vec::new());
     for (index, role) in [Role::Dst, Role::Src0].into_iter().enumerate() {
         if let Some(offset) = offsets[index] {

@@ -50,9 +50,7 @@ impl Steps {
             _ if field == Field::WHOLE => value,
             Rest::Zeroed => self.map(&[value], unary(move |new: u32| field.set(0, new))),
             Rest::SignExtended => self.map(&[value], unary(move |new: i32| new << unused >> unused << offset)),
-            Rest::Kept => {
-                self.map(&[value, destination], binary(move |new: u32, old: u32| field.set(old, new)))
-            }
+            Rest::Kept => self.map(&[value, destination], binary(move |new: u32, old: u32| field.set(old, new))),
         };
         self.merge(placed, Kind::B32, destination);
     }

@@ -30,7 +30,9 @@ fn wrapping(name: &str) -> Option<Operation> {
         "v_add_lshl_u32" => ternary(|a: u32, b: u32, by: u32| a.wrapping_add(b) << (by & 31)),
         "v_lshl_add_u32" => ternary(|a: u32, by: u32, c: u32| (a << (by & 31)).wrapping_add(c)),
         // The guides say that a count above 4 is taken as 0.
-        "v_lshl_add_u64" => ternary(|a: u64, by: u32, c: u64| (a << if by & 7 > 4 { 0 } else { by & 7 }).wrapping_add(c)),
+        "v_lshl_add_u64" => {
+            ternary(|a: u64, by: u32, c: u64| (a << if by & 7 > 4 { 0 } else { by & 7 }).wrapping_add(c))
+        }
 
         "v_mul_lo_u16" => binary(u16::wrapping_mul),
         "v_mul_lo_u32" | "v_mul_lo_i32" => binary(u32::wrapping_mul),
@@ -87,7 +89,9 @@ fn saturating(name: &str) -> Option<Operation> {
         "v_mul_i32_i24" => rare::binary(move |a, b| to_i32(mad_i24(a, b, 0))),
         "v_mad_u32_u24" => rare::ternary(move |a, b, c| to_u32(mad_u24(a, b, c))),
         "v_mad_i32_i24" => rare::ternary(move |a, b, c| to_i32(mad_i24(a, b, c))),
-        "v_mad_u16" | "v_mad_legacy_u16" => rare::ternary(|a: u16, b: u16, c: u16| a.saturating_mul(b).saturating_add(c)),
+        "v_mad_u16" | "v_mad_legacy_u16" => {
+            rare::ternary(|a: u16, b: u16, c: u16| a.saturating_mul(b).saturating_add(c))
+        }
         "v_mad_i16" | "v_mad_legacy_i16" => rare::ternary(|a: i16, b: i16, c: i16| {
             mad_i24(a.into(), b.into(), c.into()).clamp(i16::MIN.into(), i16::MAX.into()) as i16
         }),

@@ -29,7 +29,9 @@ pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
         "v_bfi_b32" => ternary(select_bits),
         // The dual form has no third source, which reads as zero.
         "v_bitop3_b32" | "v_bitop2_b32" => ternary(move |a: u32, b: u32, c: u32| truth_table(table, a, b, c)),
-        "v_bitop3_b16" => ternary(move |a: u16, b: u16, c: u16| truth_table(table, a.into(), b.into(), c.into()) as u16),
+        "v_bitop3_b16" => {
+            ternary(move |a: u16, b: u16, c: u16| truth_table(table, a.into(), b.into(), c.into()) as u16)
+        }
 
         "v_lshlrev_b16" => binary(|by: u16, x: u16| x << (by & 15)),
         "v_lshrrev_b16" => binary(|by: u16, x: u16| x >> (by & 15)),

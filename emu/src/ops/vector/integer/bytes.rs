@@ -65,7 +65,8 @@ pub(in crate::ops::vector) fn lower_wide(cx: &Lowering<'_>) -> Option<Lowered> {
             Box::new(move |[bytes, reference, sums], result| {
                 let bytes = u64::from(bytes[0]) | u64::from(bytes[1]) << 32;
                 for index in 0..4 {
-                    result[index] = sum(byte_differences((bytes >> (8 * index)) as u32, reference[0], true), sums[index]);
+                    result[index] =
+                        sum(byte_differences((bytes >> (8 * index)) as u32, reference[0], true), sums[index]);
                 }
             }),
         ),

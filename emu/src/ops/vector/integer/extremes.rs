@@ -8,7 +8,8 @@ use crate::ops::vector::lane::{Lane, Operation, binary, rare, ternary};
 pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
     let (operation, ty) = name.rsplit_once('_')?;
     // On these alone, `clamp` keeps the result from being negative (CDNA5 guide, 7.7).
-    let relu = cx.flag(Modifier::Clamp) && ["v_add_m", "v_pk_add_m", "v_pk_m"].iter().any(|start| cx.name.starts_with(start));
+    let relu =
+        cx.flag(Modifier::Clamp) && ["v_add_m", "v_pk_add_m", "v_pk_m"].iter().any(|start| cx.name.starts_with(start));
     match ty {
         "u16" => of_type(operation, u16::saturating_add, 0),
         "i16" => of_type(operation, i16::saturating_add, if relu { 0 } else { i16::MIN }),
