@@ -1,6 +1,7 @@
 //! Loads and executes AMDGPU kernels on a CPU.
 
 mod finding;
+mod float;
 mod lower;
 mod machine;
 mod memory;

@@ -12,7 +12,7 @@ mod worker;
 pub(crate) use barrier::{Barrier, BarrierKind};
 pub(crate) use cluster::Cluster;
 pub(crate) use dispatch::{Dispatch, PRIVATE_APERTURE, SCRATCH_ARENA, SHARED_APERTURE};
-pub(crate) use mode::{Field, FloatMode, Mode, Rounding};
+pub(crate) use mode::{Field, FloatMode, Mode};
 pub(crate) use schedule::{Options, Summary, execute};
 pub(crate) use wave::{ROW_LANES, Row, Sreg, Status, Vreg, Wave, lanes_of};
 

@@ -2,16 +2,10 @@
 
 use wavetank_isa::{Family, Generation, Target};
 
+use crate::float::Rounding;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Mode(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rounding {
-    NearestEven,
-    Up,
-    Down,
-    TowardZero,
-}
 
 /// How floats of one size behave. f16 and f64 share their settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
