@@ -1,37 +1,19 @@
 //! Reads inputs and writes outputs, with errors that name the file.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use wavetank_conformance::data;
 use wavetank_report::Diagnostic;
 
 use crate::outcome::Refusal;
 
-/// Above the largest ROCm library, and an end to a stream that has none.
-const MAX_INPUT_BYTES: u64 = 4 << 30;
-
 /// Reads a whole file, or standard input for `-`.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Refusal> {
-    let read = || if path == "-" { read_limited(io::stdin(), 0) } else { read_file(path) };
-    read().map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", path.display())).into())
-}
-
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    read_limited(&file, file.metadata()?.len())
-}
-
-fn read_limited(source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if expected <= MAX_INPUT_BYTES {
-        bytes.try_reserve_exact(expected as usize)?;
-        if source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_INPUT_BYTES {
-            return Ok(bytes);
-        }
-    }
-    Err(io::Error::other(format!("it is larger than {} GiB", MAX_INPUT_BYTES >> 30)))
+    let cannot_read = |error| Diagnostic::error(format!("cannot read standard input: {error}"));
+    Ok(if path == "-" { data::read_stream(io::stdin()).map_err(cannot_read) } else { data::read_file(path) }?)
 }
 
 /// Replaces a file whole or not at all.
@@ -47,6 +29,25 @@ pub(crate) fn keep_inputs(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<
         return Err(error.help("give the output another name").into());
     }
     Ok(())
+}
+
+/// Refuses, before the work is done, outputs that could not be written or would replace an input or each other.
+pub(crate) fn check_outputs(outputs: &[&Path], inputs: &[PathBuf]) -> Result<(), Refusal> {
+    let mut seen = Vec::new();
+    for &output in outputs.iter().filter(|output| !is_stream(output)) {
+        keep_inputs(output, inputs)?;
+        let Some((_, real)) = Draft::new(output, |_| Ok(()))?.pending else { continue };
+        if seen.contains(&real) {
+            return Err(Diagnostic::error(format!("{} would be written twice", output.display())).into());
+        }
+        seen.push(real);
+    }
+    Ok(())
+}
+
+/// Whether it is a device or a pipe.
+fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// New contents that lie beside their file until `commit`, so that several files can be replaced together.
@@ -76,9 +77,13 @@ fn write_beside(
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         return fill(&mut File::create(path)?).map(|()| None);
     }
+    if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
+        return Err(io::Error::other("it is read-only"));
+    }
     // A symbolic link stays one.
-    let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = real.parent().unwrap_or(&real);
+    let whole = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = fs::canonicalize(whole.parent().unwrap_or(&whole))?;
+    let real = folder.join(whole.file_name().unwrap_or_default());
     let mut draft = tempfile::Builder::new().prefix(".wavetank").make_in(folder, |path| File::create_new(path))?;
     fill(draft.as_file_mut())?;
     if let Some(existing) = existing {

@@ -1,8 +1,11 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
+mod conform;
 mod files;
+mod launch;
 mod outcome;
 mod output;
+mod run;
 
 use std::process::ExitCode;
 
@@ -20,11 +23,19 @@ Exit status:
 /// Runs AMDGPU machine code on a CPU, and judges the tools that made it.
 #[derive(Parser)]
 #[command(name = "wavetank", version, after_help = STATUSES)]
-enum Command {}
+enum Command {
+    /// Runs a kernel
+    Run(Box<run::Args>),
+    /// Runs case files, and judges what they produce
+    Conform(conform::Args),
+}
 
 impl Command {
     fn run(self) -> Outcome {
-        match self {}
+        match self {
+            Self::Run(args) => run::run(&args),
+            Self::Conform(args) => conform::run(&args),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use wavetank_report::Diagnostic;
+use wavetank_report::{Diagnostic, Diagnostics, Verdict};
 
 use crate::output;
 
@@ -17,6 +17,17 @@ pub(crate) enum Status {
     NotJudged = 3,
 }
 
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Passed => Self::Clean,
+            Verdict::Failed => Self::Found,
+            Verdict::Invalid => Self::BadInput,
+            Verdict::NotJudged => Self::NotJudged,
+        }
+    }
+}
+
 /// Bad usage or unreadable input, which ends a command early.
 #[derive(Debug)]
 pub(crate) struct Refusal(pub(crate) Vec<Diagnostic>);
@@ -27,6 +38,12 @@ pub(crate) type Outcome = Result<Status, Refusal>;
 impl From<Diagnostic> for Refusal {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])
+    }
+}
+
+impl From<Diagnostics> for Refusal {
+    fn from(diagnostics: Diagnostics) -> Self {
+        Self(diagnostics.0)
     }
 }
 

@@ -2,10 +2,20 @@
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
-use wavetank_report::Diagnostic;
+use wavetank_report::{Diagnostic, Record, printable};
+
+/// What a command that judges writes to standard output.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub(crate) type Buffered = BufWriter<Stdout>;
 
 /// Buffered, so flush it at the end to learn of a full disk.
-pub(crate) fn stdout() -> BufWriter<Stdout> {
+pub(crate) fn stdout() -> Buffered {
     BufWriter::with_capacity(1 << 16, Stdout { closed: false })
 }
 
@@ -15,6 +25,10 @@ pub(crate) struct Stdout {
 }
 
 impl Stdout {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed
+    }
+
     fn unless_closed(&mut self, write: impl FnOnce(&mut io::Stdout) -> io::Result<()>) -> io::Result<()> {
         if !self.closed {
             match write(&mut io::stdout()) {
@@ -34,6 +48,13 @@ impl Write for Stdout {
     fn flush(&mut self) -> io::Result<()> {
         self.unless_closed(Write::flush)
     }
+}
+
+/// Writes a test's one line at once, so that it follows its diagnostics on a terminal.
+pub(crate) fn verdict(out: &mut impl Write, record: &Record) -> io::Result<()> {
+    let caveat = if record.approximate.is_empty() { "" } else { " (approximate)" };
+    writeln!(out, "{:<10} {}{caveat}", record.verdict.name(), printable(&record.title()))?;
+    out.flush()
 }
 
 /// Writes to standard error.

@@ -1,1 +1,10 @@
 //! Judges kernels against case files, and other tools against wavetank.
+
+mod case;
+pub mod data;
+mod setup;
+mod suite;
+
+pub use case::Case;
+pub use setup::{Destination, Prepared, Setup, read_program, three_axes};
+pub use suite::{Shard, find_cases, is_case};

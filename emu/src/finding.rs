@@ -18,6 +18,11 @@ pub enum Kind {
     Unsupported,
 }
 
+impl Kind {
+    /// Those that are a fault of the kernel.
+    pub const FAULTS: &[Self] = &[Self::Bounds, Self::Illegal, Self::Trap, Self::Deadlock, Self::Limit];
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -2,13 +2,17 @@
 
 mod finding;
 mod float;
+mod lanes;
+pub mod launch;
 mod lower;
 mod machine;
 mod memory;
 mod observer;
 mod ops;
 mod simd;
+mod trace;
 
 pub use finding::{Finding, Kind, Place};
+pub use lanes::Lanes;
 pub use memory::{MapError, Memory, Region};
 pub use simd::Simd;

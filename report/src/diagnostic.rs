@@ -7,6 +7,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
+use crate::site::Site;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -89,20 +91,26 @@ impl Excerpt {
 /// The first line is `error[KIND]: ...` for a finding. For anything else that has a place it is
 /// `FILE:LINE:COLUMN: error: ...`, which editors and LLVM's tests read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Diagnostic {
+pub struct Diagnostic(Box<Parts>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+struct Parts {
     severity: Severity,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<String>,
     message: String,
     /// The place itself, then those that lead to it.
     source: Vec<Excerpt>,
+    #[serde(flatten)]
+    site: Option<Site>,
     notes: Vec<String>,
     help: Vec<String>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl fmt::Display) -> Self {
-        Self { severity, kind: None, message: message.to_string(), source: vec![], notes: vec![], help: vec![] }
+        let message = message.to_string();
+        Self(Box::new(Parts { severity, kind: None, message, source: vec![], site: None, notes: vec![], help: vec![] }))
     }
 
     pub fn error(message: impl fmt::Display) -> Self {
@@ -110,55 +118,79 @@ impl Diagnostic {
     }
 
     pub fn finding(kind: impl fmt::Display, message: impl fmt::Display) -> Self {
-        Self { kind: Some(kind.to_string()), ..Self::error(message) }
+        let mut finding = Self::error(message);
+        finding.0.kind = Some(kind.to_string());
+        finding
     }
 
     /// The first call says where the problem is. Later ones add context, such as the macro calls that led there.
     #[must_use]
     pub fn at(mut self, excerpt: Excerpt) -> Self {
-        self.source.push(excerpt);
+        self.0.source.push(excerpt);
         self
     }
 
     #[must_use]
     pub fn note(mut self, note: impl fmt::Display) -> Self {
-        self.notes.push(note.to_string());
+        self.0.notes.push(note.to_string());
         self
     }
 
     #[must_use]
     pub fn help(mut self, help: impl fmt::Display) -> Self {
-        self.help.push(help.to_string());
+        self.0.help.push(help.to_string());
         self
     }
 
+    pub(crate) fn site(mut self, site: Site) -> Self {
+        self.0.site = Some(site);
+        self
+    }
+
+    pub fn kind(&self) -> Option<&str> {
+        self.0.kind.as_deref()
+    }
+
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     fn body(&self) -> Group<'_> {
-        let excerpts = self.source.iter().enumerate().flat_map(|(index, excerpt)| match index {
-            0 => excerpt.elements(AnnotationKind::Primary, self.kind.is_some()),
+        let excerpts = self.0.source.iter().enumerate().flat_map(|(index, excerpt)| match index {
+            0 => excerpt.elements(AnnotationKind::Primary, self.0.kind.is_some()),
             _ => excerpt.elements(AnnotationKind::Context, true),
         });
         Group::with_level(Level::ERROR)
             .elements(excerpts)
-            .elements(self.notes.iter().map(|note| Level::NOTE.message(printable(note))))
-            .elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))
+            .elements(
+                self.0.site.iter().flat_map(Site::notes).map(|note| Level::NOTE.message(printable(&note).into_owned())),
+            )
+            .elements(self.0.notes.iter().map(|note| Level::NOTE.message(printable(note))))
+            .elements(self.0.help.iter().map(|help| Level::HELP.message(printable(help))))
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = self.severity.name();
-        match (&self.kind, self.source.first()) {
+        let severity = self.0.severity.name();
+        match (&self.0.kind, self.0.source.first()) {
             (Some(kind), _) => write!(f, "{severity}[{kind}]")?,
             (None, Some(excerpt)) => write!(f, "{}: {severity}", excerpt.place())?,
             (None, None) => f.write_str(severity)?,
         }
-        write!(f, ": {}", printable(&self.message))?;
+        write!(f, ": {}", printable(&self.0.message))?;
         let body = self.body();
         if body.is_empty() { Ok(()) } else { write!(f, "\n{}", Renderer::plain().render(&[body]).trim_end()) }
+    }
+}
+
+/// Everything that is wrong with one input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
     }
 }
 

@@ -1,5 +1,9 @@
 //! Renders wavetank's findings for people and for programs.
 
 mod diagnostic;
+mod record;
+mod run;
+mod site;
 
-pub use diagnostic::{Diagnostic, Excerpt, Severity, printable};
+pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, Severity, printable};
+pub use record::{Record, Values, Verdict, write_json, write_junit};

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
@@ -84,7 +85,7 @@ impl Workload {
             run.args(["--arg", &format!("buf:{index}")]);
         }
         // The note that a run used an approximate instruction would break up the table.
-        run.arg("--quiet");
+        run.stderr(Stdio::null());
         let time = bench.fastest(|| Ok(measure(&mut run)?.cpu))?;
         let path = bench.scratch.join("result");
         let result = fs::read(&path)?.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();

@@ -1,0 +1,140 @@
+//! `wavetank run`: one launch, described by flags or by a case file.
+
+mod view;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use wavetank_conformance::{Case, Prepared, Setup, is_case, read_program};
+use wavetank_emu::launch::{Program, Run, Settings};
+use wavetank_isa::Target;
+use wavetank_report::{Diagnostic, Diagnostics, Record, Severity, Verdict};
+
+use self::view::View;
+use crate::files::{self, Draft};
+use crate::launch::{LaunchArgs, SPECS, SettingsArgs, parse_pair};
+use crate::outcome::{Outcome, Refusal};
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+#[command(after_help = SPECS)]
+pub(crate) struct Args {
+    /// A code object, assembly text, an offload bundle, a host binary that holds bundles, or a CASE.toml
+    code: PathBuf,
+    /// The target, where the file has several or names none
+    #[arg(long, value_name = "TARGET")]
+    mcpu: Option<Target>,
+    /// Writes a buffer, or the buffer of an argument (from 0), after the run: raw bytes, or .npy by extension
+    #[arg(long, value_name = "INDEX|NAME[:TYPE]=FILE", value_parser = parse_pair::<View, PathBuf>)]
+    save: Vec<(View, PathBuf)>,
+    /// Shows a buffer after the run. The types b8, b16, b32 and b64 are hexadecimal
+    #[arg(long, value_name = "INDEX|NAME[:TYPE[:START..END]]")]
+    print: Vec<View>,
+    /// Shows each instruction and what it changed
+    #[arg(long)]
+    trace: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+pub(crate) fn run(args: &Args) -> Outcome {
+    let mut out = output::stdout();
+    let records = if is_case(&args.code) { run_case(args, &mut out) } else { run_flags(args, &mut out) };
+    let records = records.unwrap_or_else(|Refusal(why)| {
+        let record = Record::invalid(args.code.display(), Diagnostics(why));
+        record.diagnostics.iter().for_each(output::report);
+        vec![record]
+    });
+    if args.format == Format::Json {
+        wavetank_report::write_json(&mut out, &records)?;
+    }
+    out.flush()?;
+    Ok(Verdict::of(&records).into())
+}
+
+fn run_flags(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Refusal> {
+    let program = read_program(&args.code, args.mcpu)?;
+    let setup = args.launch.setup()?;
+    let inputs: Vec<_> = setup.files().chain([args.code.as_path()]).map(Path::to_owned).collect();
+    let (prepared, run) = execute(args, &program, &setup, Settings::default(), &inputs, out)?;
+    let record = Record::of_run(args.code.display(), &prepared.launch, &run);
+    Ok(vec![conclude(args, &prepared, &run, record, out)?])
+}
+
+fn run_case(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Refusal> {
+    if args.launch != LaunchArgs::default() {
+        return Err(Diagnostic::error("a case file describes its own launch, so it takes no launch flags").into());
+    }
+    let case = Case::read(&args.code)?;
+    let targets = case.targets(args.mcpu.as_slice());
+    if targets.is_empty() || (targets.len() > 1 && !args.save.is_empty()) {
+        let names: Vec<_> = case.targets(&[]).iter().map(Target::to_string).collect();
+        let error = Diagnostic::error(format!("{} is for {}", args.code.display(), names.join(", ")));
+        return Err(error.help("choose one of them with --mcpu").into());
+    }
+    let run_on = |target| {
+        let (program, settings) = (case.program(target)?, case.settings(Settings::default()));
+        let (prepared, run) = execute(args, &program, case.setup(), settings, &case.files(target), out)?;
+        let record = conclude(args, &prepared, &run, case.judge(&prepared, &run)?, out)?;
+        if args.format == Format::Text {
+            output::verdict(out, &record)?;
+        }
+        Ok(record)
+    };
+    targets.into_iter().map(run_on).collect()
+}
+
+fn execute<'a>(
+    args: &Args,
+    program: &'a Program,
+    setup: &Setup,
+    settings: Settings,
+    inputs: &[PathBuf],
+    out: &mut output::Buffered,
+) -> Result<(Prepared<'a>, Run), Refusal> {
+    let mut prepared = setup.prepare(program)?;
+    prepared.launch.settings = args.settings.over(settings);
+    args.print.iter().chain(args.save.iter().map(|(view, _)| view)).try_for_each(|view| view.check(&prepared))?;
+    let outputs: Vec<_> = args.save.iter().map(|(_, path)| path.as_path()).collect();
+    files::check_outputs(&outputs, &[inputs, program.files()].concat())?;
+    let run = match (args.trace, args.format) {
+        (false, _) => prepared.launch.run(),
+        (true, Format::Text) => {
+            prepared.launch.trace(&mut |text| out.write_all(text.as_bytes()).is_ok() && !out.get_ref().is_closed())
+        }
+        (true, Format::Json) => prepared.launch.trace(&mut |text| io::stderr().write_all(text.as_bytes()).is_ok()),
+    };
+    out.flush()?;
+    Ok((prepared, run.map_err(Diagnostic::from)?))
+}
+
+/// Reports what was found, then prints and saves the buffers.
+fn conclude(
+    args: &Args,
+    prepared: &Prepared<'_>,
+    run: &Run,
+    mut record: Record,
+    out: &mut impl Write,
+) -> Result<Record, Refusal> {
+    record.diagnostics.iter().for_each(output::report);
+    if let Some(caveat) = record.caveat() {
+        output::report(&Diagnostic::new(Severity::Note, caveat));
+    }
+    if !run.is_clean() {
+        return Ok(record);
+    }
+    record.buffers = args.print.iter().map(|view| view.values(prepared)).collect::<Result<_, _>>()?;
+    if args.format == Format::Text {
+        record.buffers.iter().try_for_each(|values| view::print(out, values))?;
+        out.flush()?;
+    }
+    if record.verdict == Verdict::Passed {
+        let drafts = args.save.iter().map(|(view, path)| view.save(prepared, path)).collect::<Result<Vec<_>, _>>()?;
+        drafts.into_iter().try_for_each(Draft::commit)?;
+    }
+    Ok(record)
+}

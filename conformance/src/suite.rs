@@ -1,0 +1,57 @@
+//! Finds case files, and divides them among machines.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use walkdir::{DirEntry, WalkDir};
+use wavetank_report::Diagnostic;
+
+/// Whether a file's name says that it is a case.
+pub fn is_case(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// The files among `paths` and the `.toml` files under the folders, each once, in an order that every host shares.
+/// Names that start with a dot are passed over.
+pub fn find_cases(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
+    let visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let (mut cases, mut seen) = (Vec::new(), HashSet::new());
+    for root in paths {
+        for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+            let entry = entry.map_err(|error| {
+                let reason = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+                Diagnostic::error(format!("cannot read {}: {reason}", error.path().unwrap_or(root).display()))
+            })?;
+            let wanted = !entry.file_type().is_dir() && (entry.depth() == 0 || is_case(entry.path()));
+            if wanted && seen.insert(fs::canonicalize(entry.path()).unwrap_or_else(|_| entry.path().to_owned())) {
+                cases.push(entry.into_path());
+            }
+        }
+    }
+    Ok(cases)
+}
+
+/// One of several equal parts of a list, written `I/N` with I from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    pub fn select<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        items.into_iter().skip(self.index - 1).step_by(self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = |text: &str| text.trim().parse().ok();
+        let shard = text.split_once('/').and_then(|(i, n)| Some(Self { index: number(i)?, count: number(n)? }));
+        shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("write I/N, with I from 1 to N")
+    }
+}

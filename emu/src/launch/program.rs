@@ -1,0 +1,65 @@
+//! The code that a file holds, and the kernels in it.
+
+use std::path::{Path, PathBuf};
+
+use wavetank_isa::Target;
+use wavetank_isa::object::{self, CodeObject, Kernel, ObjectError};
+
+use super::error::LaunchError;
+use super::source::{self, SourceLine};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProgramError {
+    #[error(transparent)]
+    Object(#[from] ObjectError),
+}
+
+/// The code objects of one target.
+#[derive(Debug)]
+pub struct Program {
+    objects: Vec<CodeObject>,
+}
+
+impl Program {
+    /// Reads a code object, linked or not, assembly text, an offload bundle, or a host binary that holds bundles.
+    /// `target` picks among bundled objects, and is needed for text that names none.
+    pub fn read(_path: &Path, bytes: &[u8], target: Option<Target>) -> Result<Self, ProgramError> {
+        Ok(Self { objects: object::read_for(bytes, target)? })
+    }
+
+    /// The files that assembly text includes.
+    pub fn files(&self) -> &[PathBuf] {
+        &[]
+    }
+
+    pub fn objects(&self) -> &[CodeObject] {
+        &self.objects
+    }
+
+    /// The name may be left out when there is only one kernel.
+    pub(super) fn find(&self, name: Option<&str>) -> Result<(&CodeObject, &Kernel), LaunchError> {
+        let all: Vec<_> = self.objects().iter().flat_map(|o| o.kernels().iter().map(move |k| (o, k))).collect();
+        let problem = match (name, &all[..]) {
+            (_, []) => {
+                let hint = "a kernel needs a descriptor, which `.amdhsa_kernel` makes in assembly";
+                return Err(LaunchError::new("the file holds no kernel").note(hint));
+            }
+            (None, [only]) => return Ok(*only),
+            (None, _) => format!("there are {} kernels, so one must be named", all.len()),
+            (Some(name), _) => match self.objects().iter().find_map(|object| Some((object, object.kernel(name)?))) {
+                Some(found) => return Ok(found),
+                None => format!("there is no kernel named `{name}`"),
+            },
+        };
+        let mut names: Vec<_> = all.iter().map(|(_, kernel)| &kernel.name).collect();
+        // Likely ones first: a mangled name contains the one in the source.
+        let wanted = name.unwrap_or_default().to_lowercase();
+        names.sort_by_cached_key(|name| !name.to_lowercase().contains(&wanted));
+        Err(LaunchError::new(problem).list(names.iter().map(|name| format!("there is a kernel `{name}`"))))
+    }
+
+    pub(super) fn source_at(&self, object: &CodeObject, address: u64) -> Vec<SourceLine> {
+        source::from_dwarf(object, address).unwrap_or_default()
+    }
+}

@@ -1,0 +1,62 @@
+//! Puts what the emulator returns into words.
+
+use std::path::Path;
+
+use wavetank_emu::launch::{Launch, LaunchError, ProgramError, Run, SourceLine};
+use wavetank_emu::{Finding, Kind};
+
+use crate::site::Site;
+use crate::{Diagnostic, Diagnostics, Excerpt, Record, Verdict};
+
+impl From<LaunchError> for Diagnostic {
+    fn from(error: LaunchError) -> Self {
+        error.notes.iter().fold(Self::error(&error), Self::note)
+    }
+}
+
+impl Diagnostics {
+    /// Why the file at `path` holds no code that can run.
+    pub fn of_program(path: &Path, error: &ProgramError) -> Self {
+        Diagnostic::error(format!("{}: {error}", path.display())).into()
+    }
+}
+
+impl Diagnostic {
+    pub fn of_finding(launch: &Launch<'_>, finding: &Finding) -> Self {
+        let mut diagnostic = Self::finding(finding.kind, &finding.message);
+        for (index, line) in launch.source_at(finding.place.address).into_iter().enumerate() {
+            diagnostic =
+                diagnostic.at(if index == 0 { excerpt(line) } else { excerpt(line).label("called from here") });
+        }
+        diagnostic = diagnostic.site(Site::new(launch, &finding.place, finding.lanes));
+        for (how, place) in &finding.related {
+            let site = Site::new(launch, place, None);
+            diagnostic = diagnostic.note(format!("{how} ({}), {}", site.wave(), site.instruction()));
+        }
+        finding.help.iter().fold(diagnostic, Self::help)
+    }
+}
+
+impl Record {
+    pub fn of_run(name: impl ToString, launch: &Launch<'_>, run: &Run) -> Self {
+        let verdict = |finding: &Finding| match finding.kind {
+            Kind::Unsupported => Verdict::NotJudged,
+            _ => Verdict::Failed,
+        };
+        Self {
+            target: Some(launch.kernel().descriptor.target().to_string()),
+            kernel: Some(launch.kernel().name.clone()),
+            diagnostics: run.findings.iter().map(|finding| Diagnostic::of_finding(launch, finding)).collect(),
+            approximate: run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())).collect(),
+            seed: launch.settings.seed,
+            ..Self::new(name, run.findings.iter().map(verdict).max().unwrap_or(Verdict::Passed))
+        }
+    }
+}
+
+fn excerpt(SourceLine { file, line, column, quote, .. }: SourceLine) -> Excerpt {
+    match quote {
+        Some((text, span)) => Excerpt::on_line(file, line, &text, span),
+        None => Excerpt::unquoted(file, line, column),
+    }
+}
