@@ -27,6 +27,7 @@ mod value;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use wavetank_isa::Generation;
 use wavetank_isa::object::{CodeObject, Kernel};
 
 use self::arguments::Arguments;
@@ -35,9 +36,11 @@ use self::placement::IMAGE_BASE;
 pub use self::program::{Program, ProgramError};
 pub use self::source::SourceLine;
 pub use self::value::{Address, Buffer, Slot, Value};
-use crate::machine::{self, Options, Summary};
+use crate::finding::Stop;
+use crate::machine::{self, Dispatch, Options, Summary};
+use crate::observer::Observer;
 use crate::trace::Tracer;
-use crate::{Finding, Simd};
+use crate::{Finding, Memory, Place, Simd};
 
 /// Each thread costs about 66 MiB of address space, for its stack and its share of the allocator.
 const MAX_THREADS: usize = 64;
@@ -109,10 +112,6 @@ pub struct Run {
 }
 
 impl Run {
-    fn new(Summary { steps, approximate, finding }: Summary) -> Self {
-        Self { findings: finding.into_iter().map(|finding| *finding).collect(), steps, approximate }
-    }
-
     /// Whether every wave ran to its end, and nothing was found.
     pub fn is_clean(&self) -> bool {
         self.findings.is_empty()
@@ -148,7 +147,7 @@ impl<'a> Launch<'a> {
     pub fn run(&mut self) -> Result<Run, LaunchError> {
         let options = self.settings.options();
         let (dispatch, memory) = load::load(self)?;
-        Ok(Run::new(machine::execute(&dispatch, &memory, &options, None)))
+        Ok(execute(&dispatch, &memory, &options, None))
     }
 
     /// Runs on one thread, and gives `sink` lines that show each instruction and what it changed, until it returns
@@ -158,7 +157,7 @@ impl<'a> Launch<'a> {
         let (dispatch, memory) = load::load(self)?;
         let name = |address| name_address(object, address);
         let mut tracer = Tracer::new(&dispatch, &memory, &name, sink);
-        Ok(Run::new(machine::execute(&dispatch, &memory, &options, Some(&mut tracer))))
+        Ok(execute(&dispatch, &memory, &options, Some(&mut tracer)))
     }
 
     /// The index in `buffers` of the one with this name, or else of the one that an argument points into. `key` is then
@@ -187,6 +186,25 @@ impl<'a> Launch<'a> {
     pub fn source_at(&self, address: u64) -> Vec<SourceLine> {
         address.checked_sub(IMAGE_BASE).map(|own| self.program.source_at(self.object, own)).unwrap_or_default()
     }
+}
+
+fn execute(dispatch: &Dispatch, memory: &Memory<'_>, options: &Options, observer: Option<&mut dyn Observer>) -> Run {
+    if let Err(stop) = check_modelled(dispatch) {
+        let finding = stop.at(Place { address: dispatch.entry, instruction: None, group: [0; 3], wave: 0 });
+        return Run { findings: vec![*finding], steps: 0, approximate: BTreeMap::new() };
+    }
+    let Summary { steps, approximate, finding } = machine::execute(dispatch, memory, options, observer);
+    Run { findings: finding.into_iter().map(|finding| *finding).collect(), steps, approximate }
+}
+
+fn check_modelled(Dispatch { target, descriptor, .. }: &Dispatch) -> Result<(), Stop> {
+    if target.generation() < Generation::Gfx9 {
+        return Err(Stop::unsupported(format!("running code for {target}")));
+    }
+    if descriptor.exceptions() != 0 {
+        return Err(Stop::unsupported("trapping on arithmetic exceptions, which the descriptor asks for,"));
+    }
+    Ok(())
 }
 
 fn name_address(object: &CodeObject, address: u64) -> String {
