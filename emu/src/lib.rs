@@ -9,7 +9,10 @@ mod machine;
 mod memory;
 mod observer;
 mod ops;
+mod rig;
 mod simd;
+#[cfg(test)]
+mod testing;
 mod trace;
 
 pub use finding::{Finding, Kind, Place};

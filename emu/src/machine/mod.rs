@@ -5,7 +5,7 @@ mod cluster;
 mod dispatch;
 mod mode;
 mod schedule;
-mod start;
+pub(crate) mod start;
 mod wave;
 mod worker;
 
@@ -15,6 +15,7 @@ pub(crate) use dispatch::{Dispatch, PRIVATE_APERTURE, SCRATCH_ARENA, SHARED_APER
 pub(crate) use mode::{Field, FloatMode, Mode};
 pub(crate) use schedule::{Options, Summary, execute};
 pub(crate) use wave::{ROW_LANES, Row, Sreg, Status, Vreg, Wave, lanes_of};
+pub(crate) use worker::Worker;
 
 use crate::Memory;
 use crate::observer::Access;

@@ -7,7 +7,7 @@ use super::{Cluster, Dispatch, Mode, PRIVATE_APERTURE, Sreg, Vreg, Wave};
 use crate::Memory;
 
 /// Every wave of a cluster, workgroup after workgroup.
-pub(super) fn waves(dispatch: &Dispatch, memory: &Memory<'_>, cluster: &Cluster) -> Vec<Wave> {
+pub(crate) fn waves(dispatch: &Dispatch, memory: &Memory<'_>, cluster: &Cluster) -> Vec<Wave> {
     let per_group = dispatch.waves_per_group();
     let start = |number: usize| {
         let mut wave = Wave::new(dispatch.target.wave_size(), number / per_group, number % per_group);

@@ -11,7 +11,7 @@ const POLL_BLOCKS: usize = 64;
 
 /// How a wave's turn ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(crate) enum Turn {
     /// It used all of its steps.
     Busy,
     /// It slept, came to a barrier or ended.
@@ -22,7 +22,7 @@ pub(super) enum Turn {
     Idle,
 }
 
-pub(super) struct Worker<'a, 'o> {
+pub(crate) struct Worker<'a, 'o> {
     pub dispatch: &'a Dispatch,
     pub memory: &'a Memory<'a>,
     program: &'a Program<'a>,
