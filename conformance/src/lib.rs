@@ -2,6 +2,8 @@
 
 mod case;
 pub mod data;
+#[doc(hidden)]
+pub mod properties;
 mod setup;
 mod suite;
 

@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_scalar_and_a_column_need_no_order() {
-        assert_eq!(Header::read(&file("'|b1'", "False", "()", 1)).unwrap().0.shape, []);
+        assert_eq!(Header::read(&file("'|b1'", "False", "()", 1)).unwrap().0.shape, [0; 0]);
         assert_eq!(Header::read(&file("'<i4'", "True", "(3, 1)", 12)).unwrap().0.shape, [3, 1]);
     }
 

@@ -1,0 +1,7 @@
+//! Runs the command as its users do.
+
+mod bad_input;
+mod cases;
+mod docs;
+mod run;
+mod support;
