@@ -15,6 +15,7 @@ pub(crate) use self::functions::extra_sgprs;
 use self::number::Number;
 pub(crate) use self::number::escape;
 use crate::Target;
+use crate::object::relocation::RelocationKind;
 
 /// How deep brackets and unary operators may nest. Compilers build descriptor fields some hundred deep.
 const MAX_NESTING: usize = 400;
@@ -36,7 +37,7 @@ pub(crate) struct Address {
     pub symbol: SymbolId,
     pub minus: Option<SymbolId>,
     pub addend: i64,
-    pub specifier: Option<Specifier>,
+    pub specifier: Option<RelocationKind>,
 }
 
 impl Address {
@@ -45,33 +46,18 @@ impl Address {
     }
 }
 
-/// The suffix that chooses a relocation, as in `table@rel32@lo`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Specifier {
-    GotPcRel,
-    GotPcRel32Lo,
-    GotPcRel32Hi,
-    Rel32Lo,
-    Rel32Hi,
-    Rel64,
-    Abs32Lo,
-    Abs32Hi,
-    Abs64,
-}
-
-impl Specifier {
-    const NAMES: [(&str, Self); 9] = [
-        ("gotpcrel", Self::GotPcRel),
-        ("gotpcrel32@lo", Self::GotPcRel32Lo),
-        ("gotpcrel32@hi", Self::GotPcRel32Hi),
-        ("rel32@lo", Self::Rel32Lo),
-        ("rel32@hi", Self::Rel32Hi),
-        ("rel64", Self::Rel64),
-        ("abs32@lo", Self::Abs32Lo),
-        ("abs32@hi", Self::Abs32Hi),
-        ("abs64", Self::Abs64),
-    ];
-}
+/// The suffixes that choose a relocation, as in `table@rel32@lo`.
+pub(crate) const SPECIFIERS: [(&str, RelocationKind); 9] = [
+    ("gotpcrel", RelocationKind::GotPcRel),
+    ("gotpcrel32@lo", RelocationKind::GotPcRel32Lo),
+    ("gotpcrel32@hi", RelocationKind::GotPcRel32Hi),
+    ("rel32@lo", RelocationKind::Rel32Lo),
+    ("rel32@hi", RelocationKind::Rel32Hi),
+    ("rel64", RelocationKind::Rel64),
+    ("abs32@lo", RelocationKind::Abs32Lo),
+    ("abs32@hi", RelocationKind::Abs32Hi),
+    ("abs64", RelocationKind::Abs64),
+];
 
 /// The ways in which an expression refers to a symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -410,13 +396,13 @@ impl<'a> Reader<'a> {
         }
         self.at += 1;
         let suffix = self.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'@');
-        let Some(&(_, specifier)) = Specifier::NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(suffix)) else {
+        let Some(&(_, specifier)) = SPECIFIERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(suffix)) else {
             return Err(self.error_from(start, Problem::UnknownSpecifier));
         };
         match (term, specifier) {
-            (Term::Unknown, _) | (Term::Int(_), Specifier::Abs64) => Ok(term),
-            (Term::Int(value), Specifier::Abs32Lo) => Ok(Term::Int(value & 0xffff_ffff)),
-            (Term::Int(value), Specifier::Abs32Hi) => Ok(Term::Int(value >> 32 & 0xffff_ffff)),
+            (Term::Unknown, _) | (Term::Int(_), RelocationKind::Abs64) => Ok(term),
+            (Term::Int(value), RelocationKind::Abs32Lo) => Ok(Term::Int(value & 0xffff_ffff)),
+            (Term::Int(value), RelocationKind::Abs32Hi) => Ok(Term::Int(value >> 32 & 0xffff_ffff)),
             (Term::Address(address @ Address { specifier: None, .. }), _) => {
                 Ok(Term::Address(Address { specifier: Some(specifier), ..address }))
             }

@@ -72,7 +72,7 @@ fn an_operand_ends_where_its_expression_does() {
 
 #[test]
 fn an_address_keeps_its_specifier_and_addend() {
-    let address = Address { symbol: 99, minus: None, addend: 12, specifier: Some(Specifier::Rel32Hi) };
+    let address = Address { symbol: 99, minus: None, addend: 12, specifier: Some(RelocationKind::Rel32Hi) };
     assert_eq!(read("far@rel32@hi+12", |reader| reader.expression()), Ok((Term::Address(address), "")));
 }
 

@@ -9,6 +9,7 @@ pub(crate) mod metadata;
 pub(crate) mod module;
 mod read;
 pub(crate) mod relocation;
+pub(crate) mod write;
 
 use std::collections::HashMap;
 

@@ -31,6 +31,8 @@ pub(crate) struct Section {
     pub address: u64,
     pub alignment: u64,
     pub entry_size: u64,
+    /// The symbol that names its COMDAT group.
+    pub group: Option<usize>,
     pub bytes: Vec<u8>,
     /// The size of a section such as `.bss`, which stores no bytes.
     pub zeros: u64,
@@ -98,6 +100,11 @@ impl Symbol {
 }
 
 impl Module {
+    pub fn elf_flags(&self) -> u32 {
+        // Every generic processor is still at its first version.
+        self.target.elf_flags() | u32::from(self.target.name().ends_with("-generic")) << 24
+    }
+
     /// Whether a symbol is worth naming an address by.
     pub fn is_landmark(&self, index: usize) -> bool {
         let symbol = &self.symbols[index];

@@ -32,10 +32,24 @@ pub(crate) enum RelocationKind {
 use RelocationKind::*;
 
 impl RelocationKind {
+    #[rustfmt::skip]
+    const NAMES: [(Self, &str); 13] = [
+        (Abs32Lo, "ABS32_LO"), (Abs32Hi, "ABS32_HI"), (Abs32, "ABS32"), (Abs64, "ABS64"), (Relative64, "RELATIVE64"),
+        (Rel32Lo, "REL32_LO"), (Rel32Hi, "REL32_HI"), (Rel32, "REL32"), (Rel64, "REL64"), (Rel16, "REL16"),
+        (GotPcRel32Lo, "GOTPCREL32_LO"), (GotPcRel32Hi, "GOTPCREL32_HI"), (GotPcRel, "GOTPCREL"),
+    ];
+
     pub fn from_number(number: u32) -> Option<Self> {
-        let absolute = [Abs32Lo, Abs32Hi, Abs32, Abs64, Relative64];
-        let relative = [Rel32Lo, Rel32Hi, Rel32, Rel64, Rel16, GotPcRel, GotPcRel32Lo, GotPcRel32Hi];
-        absolute.into_iter().chain(relative).find(|&kind| kind as u32 == number)
+        Self::NAMES.iter().map(|row| row.0).find(|&kind| kind as u32 == number)
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|row| name.strip_prefix("R_AMDGPU_") == Some(row.1)).map(|row| row.0)
+    }
+
+    /// What follows `R_AMDGPU_`.
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|row| row.0 == self).map_or("NONE", |row| row.1)
     }
 
     /// In bytes.
