@@ -1,5 +1,6 @@
 //! What each operation does. A definition runs once for an instruction, when its block is lowered, and gives an `Op`.
 
+mod matrix;
 mod scalar;
 mod vector;
 
@@ -60,7 +61,8 @@ pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
         Sop1 | Sop2 | Sopc | Sopk | Sopp => scalar::lower(cx),
         Smem => Err(cx.unsupported()),
         _ if cx.mode.skips_vector_instructions(cx.target) => Ok(Op::Nothing),
-        Vop1 | Vop2 | Vopc | Vop3 | Vop3p | Vopd | Vopd3 => vector::lower(cx),
+        Vop3p => matrix::lower(cx).unwrap_or_else(|| vector::lower(cx)),
+        Vop1 | Vop2 | Vopc | Vop3 | Vopd | Vopd3 => vector::lower(cx),
         _ => Err(cx.unsupported()),
     }?;
     Ok(if cx.needs.zero_flags.take() { Op::wave(update_zero_flags).then(op) } else { op })

@@ -121,7 +121,8 @@ impl File<'_> {
     fn add_table(&mut self, name: &str, mut header: SectionHeader, bytes: Vec<u8>) -> u32 {
         header.sh_size = bytes.len() as u64;
         if header.sh_flags.contains(elf::SHF_ALLOC) {
-            let ends = self.parts.iter().filter(|part| part.is_loaded()).map(|part| part.header.sh_addr + part.header.sh_size);
+            let ends =
+                self.parts.iter().filter(|part| part.is_loaded()).map(|part| part.header.sh_addr + part.header.sh_size);
             header.sh_addr = ends.fold(self.module.end().next_multiple_of(PAGE_SIZE), u64::max).next_multiple_of(8);
         }
         self.parts.push(Part { name: name.to_owned(), header, bytes: Cow::Owned(bytes) });
@@ -224,7 +225,8 @@ impl File<'_> {
 
     /// The loaded parts by address, in runs that one program header can describe.
     fn runs(&self) -> Vec<Vec<usize>> {
-        let mut loaded: Vec<_> = (0..self.parts.len()).filter(|&i| self.module.linked && self.parts[i].is_loaded()).collect();
+        let mut loaded: Vec<_> =
+            (0..self.parts.len()).filter(|&i| self.module.linked && self.parts[i].is_loaded()).collect();
         loaded.sort_by_key(|&index| (self.parts[index].header.sh_addr, self.parts[index].header.sh_size));
         let continues = |&first: &usize, &second: &usize| {
             let (first, second) = (&self.parts[first], &self.parts[second]);
@@ -250,11 +252,13 @@ impl File<'_> {
     fn finish(mut self) -> Vec<u8> {
         let mut names = vec![0];
         self.parts.iter_mut().for_each(|part| part.header.sh_name = add_name(&mut names, &part.name));
-        let header = SectionHeader { sh_name: add_name(&mut names, ".shstrtab"), ..self.encoder.strtab_section_header() };
+        let header =
+            SectionHeader { sh_name: add_name(&mut names, ".shstrtab"), ..self.encoder.strtab_section_header() };
         self.add_table(".shstrtab", header, names);
 
         let runs = self.runs();
-        let own_segments: Vec<_> = runs.iter().flatten().filter_map(|&i| Some((i, self.parts[i].segment_kind()?))).collect();
+        let own_segments: Vec<_> =
+            runs.iter().flatten().filter_map(|&i| Some((i, self.parts[i].segment_kind()?))).collect();
         let program_headers = (runs.len() + own_segments.len()) as u64 * self.encoder.program_header_size();
         let mut out = vec![0; (self.encoder.file_header_size() + program_headers) as usize];
         let mut segments: Vec<_> = runs.iter().map(|run| self.place_run(run, &mut out)).collect();
@@ -298,7 +302,10 @@ impl Part<'_> {
 
     fn access(&self) -> elf::ProgramFlags {
         let rights = [(elf::SHF_WRITE, elf::PF_W), (elf::SHF_EXECINSTR, elf::PF_X)];
-        rights.iter().filter(|(flag, _)| self.header.sh_flags.contains(*flag)).fold(elf::PF_R, |all, right| all | right.1)
+        rights
+            .iter()
+            .filter(|(flag, _)| self.header.sh_flags.contains(*flag))
+            .fold(elf::PF_R, |all, right| all | right.1)
     }
 
     /// The kind of program header that a loader finds this part by.
@@ -311,7 +318,8 @@ impl Part<'_> {
     }
 
     fn segment(&self, p_type: elf::ProgramType) -> ProgramHeader {
-        let SectionHeader { sh_offset: p_offset, sh_addr: p_vaddr, sh_size: size, sh_addralign: p_align, .. } = self.header;
+        let SectionHeader { sh_offset: p_offset, sh_addr: p_vaddr, sh_size: size, sh_addralign: p_align, .. } =
+            self.header;
         let p_flags = self.access();
         ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz: size, p_memsz: size, p_align }
     }

@@ -1,6 +1,6 @@
 //! Brings a source into a register of its own: scalars, DPP, halves, SDWA, and the sign modifiers.
 
-use wavetank_isa::{Encoding, Extension, Family, Half, Modifier, Role};
+use wavetank_isa::{Class, Encoding, Extension, Family, Half, Modifier, Role};
 
 use super::dpp;
 use super::lane::{Kind, unary};
@@ -51,6 +51,10 @@ impl Input {
     /// An operand with the selection and the signs that its instruction gives it.
     pub fn of(cx: &Lowering<'_>, role: Role, kind: Kind) -> Result<Self, Stop> {
         let Some(operand) = cx.inst.operand(role) else { return Ok(Self::raw(role, kind)) };
+        // A dot product gives signs to the halves of its sources itself.
+        if kind == Kind::B32 && cx.inst.is(Class::Dot) {
+            return Ok(Self::raw(role, kind));
+        }
         let field = match (cx.inst.extension(), role) {
             (Some(Extension::Sdwa), Role::Src0) => sdwa_field(cx, Modifier::Src0Sel)?,
             (Some(Extension::Sdwa), Role::Src1) => sdwa_field(cx, Modifier::Src1Sel)?,

@@ -3,6 +3,7 @@
 
 mod across_lanes;
 mod compare;
+mod dot;
 mod dpp;
 mod float_modes;
 mod inputs;
@@ -49,7 +50,7 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
 
 /// The expression of an operation, or of one element of a packed one.
 fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
-    [integer::define, compare::define].iter().find_map(|define| define(cx, name))
+    [integer::define, compare::define, dot::define].iter().find_map(|define| define(cx, name))
 }
 
 /// The operation that a packed one does to each element.
