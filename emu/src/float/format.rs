@@ -133,6 +133,15 @@ impl Format {
         if negative { magnitude | self.sign_mask() } else { magnitude }
     }
 
+    /// A value of this format's precision: the top `width` bits of `random` are added below the last place, and the
+    /// sum is truncated.
+    pub fn round_stochastically(self, number: Number, random: u32, width: u32) -> Number {
+        let Number::Finite(exact) = number else { return number };
+        let exponent = exact.magnitude().unwrap_or(0).max(self.min_exponent()) - self.fraction_bits as i32;
+        let sum = exact.in_units(exponent - width as i32, Rounding::TowardZero) + u128::from(random >> (32 - width));
+        Number::Finite(Exact { significand: sum >> width, exponent, ..exact })
+    }
+
     /// The bits of the absolute value, unless it overflows.
     #[inline]
     fn round(self, exact: Exact, rounding: Rounding) -> Option<u64> {

@@ -39,7 +39,9 @@ fn bit_of(cx: &Lowering<'_>, role: Role, modifier: Modifier) -> bool {
 
 /// Whether a 16-bit operand is the high half of its register.
 pub(crate) fn is_high_half(cx: &Lowering<'_>, role: Role) -> bool {
-    cx.register(role).and_then(|reg| reg.half()) == Some(Half::High) || bit_of(cx, role, Modifier::OpSel)
+    cx.register(role).and_then(|reg| reg.half()) == Some(Half::High)
+        || bit_of(cx, role, Modifier::OpSel)
+        || cx.name == "s_cvt_hi_f32_f16"
 }
 
 impl Input {

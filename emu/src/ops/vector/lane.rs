@@ -4,6 +4,7 @@ use bytemuck::Zeroable;
 use half::{bf16, f16};
 
 use crate::Simd;
+use crate::float::Float;
 use crate::machine::{ROW_LANES, Row, Vreg, Wave};
 use crate::simd::Compiled;
 
@@ -125,6 +126,10 @@ pub(crate) enum Denormals {
     ByMode,
     Keep,
     Flush,
+    /// Operands go by MODE, and the result is kept.
+    InputsByMode,
+    /// Operands are kept, and the result goes by MODE.
+    ResultByMode,
 }
 
 /// What an operation does to one lane, for all encodings and targets.
@@ -184,10 +189,48 @@ pub(crate) fn ternary<A: Lane, B: Lane, C: Lane, R: Outcome>(f: impl Fn(A, B, C)
 pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     f: impl Fn(A, B, C, D) -> R + Shareable,
 ) -> Operation {
+    by_rows::<A, B, C, D, R>(
+        #[inline(always)]
+        move |wave, slots, part| _ = apply(&f, |_| false, wave, slots, part),
+    )
+}
+
+/// A quick expression that is nearly always right. A row in which it gives a doubtful result is left to `sure`.
+pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>(
+    quick: impl Fn(A, B, C, D) -> R + Shareable,
+    sure: Box<dyn Fn(A, B, C, D) -> R + Send + Sync>,
+) -> Operation {
+    #[cold]
+    #[inline(never)]
+    fn redo<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane>(
+        sure: &dyn Fn(A, B, C, D) -> R,
+        wave: &mut Wave,
+        slots: &Slots,
+        part: usize,
+    ) {
+        apply(&sure, |_| false, wave, slots, part);
+    }
+    by_rows::<A, B, C, D, R>(
+        #[inline(always)]
+        move |wave, slots, part| {
+            if !apply(&quick, R::is_doubtful, wave, slots, part) {
+                redo(&*sure, wave, slots, part);
+            }
+        },
+    )
+}
+
+fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
+    row: impl Fn(&mut Wave, &Slots, usize) + Shareable,
+) -> Operation {
     let compile = move |simd: Simd| {
         simd.compile(
             #[inline(always)]
-            move |wave: &mut Wave, slots: &Slots| apply(&f, wave, slots),
+            move |wave: &mut Wave, slots: &Slots| {
+                for part in 0..wave.rows_per_register {
+                    row(wave, slots, part);
+                }
+            },
         )
     };
     let (inputs, outputs) = ([A::KIND, B::KIND, C::KIND, D::KIND], [R::Value::KIND, R::Carry::KIND]);
@@ -212,30 +255,40 @@ pub(crate) mod rare {
     }
 }
 
-/// Reads all inputs of a row before it writes, so an output may be an input too.
+/// Reads all inputs of a row before it writes, so an output may be an input too. Gives whether it wrote, which it does
+/// unless a result is `refused`.
 #[inline(always)]
-fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(f: &impl Fn(A, B, C, D) -> R, wave: &mut Wave, slots: &Slots) {
+fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
+    f: &impl Fn(A, B, C, D) -> R,
+    refused: impl Fn(R::Value) -> bool,
+    wave: &mut Wave,
+    slots: &Slots,
+    part: usize,
+) -> bool {
     let (rows, stride) = (&mut wave.rows[..], wave.rows_per_register);
-    for part in 0..stride {
-        let at = |register: Vreg| register.0 as usize * stride + part;
-        let a = input::<A>(rows, at(slots.inputs[0]), stride);
-        let b = input::<B>(rows, at(slots.inputs[1]), stride);
-        let c = input::<C>(rows, at(slots.inputs[2]), stride);
-        let d = input::<D>(rows, at(slots.inputs[3]), stride);
-        let (mut low, mut high, mut carries) = (Row::zeroed(), Row::zeroed(), Row::zeroed());
-        for lane in 0..ROW_LANES {
-            let (value, carry) = f(get(a, lane), get(b, lane), get(c, lane), get(d, lane)).split();
-            [low.0[lane], high.0[lane]] = value.to_dwords();
-            carries.0[lane] = carry.to_dwords()[0];
-        }
-        rows[at(slots.outputs[0])] = low;
-        if const { R::Value::KIND.dwords() > 1 } {
-            rows[at(slots.outputs[0]) + stride] = high;
-        }
-        if const { R::Carry::KIND.dwords() > 0 } {
-            rows[at(slots.outputs[1])] = carries;
-        }
+    let at = |register: Vreg| register.0 as usize * stride + part;
+    let a = input::<A>(rows, at(slots.inputs[0]), stride);
+    let b = input::<B>(rows, at(slots.inputs[1]), stride);
+    let c = input::<C>(rows, at(slots.inputs[2]), stride);
+    let d = input::<D>(rows, at(slots.inputs[3]), stride);
+    let (mut low, mut high, mut carries, mut any_refused) = (Row::zeroed(), Row::zeroed(), Row::zeroed(), false);
+    for lane in 0..ROW_LANES {
+        let (value, carry) = f(get(a, lane), get(b, lane), get(c, lane), get(d, lane)).split();
+        [low.0[lane], high.0[lane]] = value.to_dwords();
+        carries.0[lane] = carry.to_dwords()[0];
+        any_refused |= refused(value);
     }
+    if any_refused {
+        return false;
+    }
+    rows[at(slots.outputs[0])] = low;
+    if const { R::Value::KIND.dwords() > 1 } {
+        rows[at(slots.outputs[0]) + stride] = high;
+    }
+    if const { R::Carry::KIND.dwords() > 0 } {
+        rows[at(slots.outputs[1])] = carries;
+    }
+    true
 }
 
 #[inline(always)]

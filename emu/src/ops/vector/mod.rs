@@ -3,14 +3,17 @@
 
 mod across_lanes;
 mod compare;
+mod convert;
 mod dot;
 mod dpp;
+mod float;
 mod float_modes;
 mod inputs;
 mod integer;
 mod lane;
 mod moves;
 mod outputs;
+mod rounded;
 mod steps;
 mod wide;
 
@@ -41,7 +44,7 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
     match cx.name {
         "v_nop" | "v_pipeflush" | "v_clrexcp" => Ok(Op::Nothing),
         "v_illegal" => Err(Stop::illegal("the wave ran v_illegal")),
-        _ => [moves::lower, across_lanes::lower, integer::lower_wide]
+        _ => [moves::lower, across_lanes::lower, integer::lower_wide, float::lower_mixed, convert::lower]
             .iter()
             .find_map(|lower| lower(cx))
             .unwrap_or_else(|| Err(cx.unsupported())),
@@ -50,7 +53,9 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
 
 /// The expression of an operation, or of one element of a packed one.
 fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
-    [integer::define, compare::define, dot::define].iter().find_map(|define| define(cx, name))
+    [integer::define, compare::define, float::define, convert::define, dot::define]
+        .iter()
+        .find_map(|define| define(cx, name))
 }
 
 /// The operation that a packed one does to each element.
@@ -128,5 +133,8 @@ fn dual(halves: [&Lowering<'_>; 2]) -> Lowered {
 
 /// A scalar float instruction is the vector operation of the same name, with scalar operands.
 pub(super) fn lower_as_scalar(cx: &Lowering<'_>) -> Option<Lowered> {
-    Some(plain(cx, define(cx, &cx.name.replacen("s_", "v_", 1))?))
+    match define(cx, &cx.name.replacen("s_", "v_", 1)) {
+        Some(operation) => Some(plain(cx, operation)),
+        None => convert::lower(cx),
+    }
 }

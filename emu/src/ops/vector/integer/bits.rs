@@ -59,7 +59,7 @@ pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
         "v_cls_i32" => unary(|x: i32| leading_sign_bits(x.into(), 32)),
         "v_cvt_i32_i16" => unary(|x: i16| i32::from(x)),
         "v_cvt_u32_u16" => unary(|x: u16| u32::from(x)),
-        "v_prng_b32" => rare::unary(|x: u32| x << 1 ^ (x >> 31) * 197),
+        "v_prng_b32" => rare::unary(next_random),
         _ => return None,
     })
 }
@@ -85,6 +85,11 @@ fn funnel(high: u32, low: u32, by: u32) -> u32 {
 #[inline(always)]
 fn low_bits(width: u32) -> u32 {
     (1 << (width & 31)) - 1
+}
+
+/// One step of a shift register with feedback.
+pub(crate) fn next_random(x: u32) -> u32 {
+    x << 1 ^ ((x >> 31) * 197)
 }
 
 // The three counts are all ones when there is no bit to stop at.

@@ -5,7 +5,7 @@ mod bits;
 mod bytes;
 mod extremes;
 
-pub(crate) use bits::{leading_sign_bits, leading_zeros, trailing_zeros};
+pub(crate) use bits::{leading_sign_bits, leading_zeros, next_random, trailing_zeros};
 pub(super) use bytes::lower_wide;
 
 use super::lane::Operation;
