@@ -1,30 +1,15 @@
 //! An instruction, as every reader of the table sees it.
 
-use std::fmt;
-use std::ops::Range;
+use std::{fmt, ptr};
 
-use crate::{Access, Encoding, Extension, Modifier, Operand, Role, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum DecodeError {
-    #[error("the instruction needs {needed} bytes, but only {available} are left")]
-    Truncated { needed: usize, available: usize },
-    #[error("{word:#010x} is not an instruction of {target}")]
-    Unknown { word: u32, target: Target },
-}
-
-/// Why a line is not an instruction.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct ParseError {
-    pub message: String,
-    /// Bytes of the text that was parsed.
-    pub span: Range<usize>,
-    /// What to write in its place.
-    pub fix: Option<String>,
-}
+use crate::bits::Words;
+use crate::constant::{self, Reading};
+use crate::form::{self, Accepts, Form, Slot, Width};
+use crate::syntax::Syntax;
+use crate::table::Flag;
+use crate::target::Feature;
+use crate::{Access, Encoding, Extension, Family, Half, Modifier, Operand, OperandType, Reg, RegFile, Role, Target};
+use crate::{Value, source};
 
 /// A kind of instruction, as in LLVM's TSFlags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +26,14 @@ pub enum Class {
     Store,
     Atomic,
     Branch,
+    Call,
+    /// An MFMA or WMMA that runs on the matrix cores' dot units.
+    Xdl,
+    /// An MFMA on f64.
+    Dgemm,
+    Gws,
+    /// LLVM does not model all that it does, and so moves nothing across it.
+    SideEffects,
 }
 
 /// What counts an instruction while it is in flight. Before gfx12, `Load`, `Sample` and `Bvh` are vmcnt, `Store` is
@@ -59,44 +52,41 @@ pub enum Counter {
     Tensor,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Form {}
+/// What the text said that the bytes do not, so that an assembled line is printed as it was meant.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spelling {
+    pub from_text: bool,
+    /// A bit for each operand that was wrapped in `lit()`. The second half of a pair has the high byte.
+    pub lit: u16,
+    pub lit64: u16,
+    /// The width of an image's address, where the encoding leaves it open.
+    pub address_dwords: u8,
+    /// An immediate that was written as a negative number.
+    pub negative: bool,
+}
 
 /// One instruction of one target. `Display` gives LLVM's text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Inst {
     target: Target,
     form: &'static Form,
+    /// The Y half, in a pair.
+    second: Option<&'static Form>,
+    words: Words,
+    literal_words: u8,
+    banks: u8,
+    spelling: Spelling,
 }
 
 impl Inst {
-    /// Reads the instruction at the start of `bytes` as hardware does: unused bits are ignored, and the assembler's
-    /// rules are not applied.
-    pub fn decode(target: Target, bytes: &[u8]) -> Result<Self, DecodeError> {
-        match bytes.first_chunk() {
-            Some(&word) => Err(DecodeError::Unknown { word: u32::from_le_bytes(word), target }),
-            None => Err(DecodeError::Truncated { needed: 4, available: bytes.len() }),
-        }
-    }
-
-    /// Reads one line that names no symbols.
-    pub fn parse(target: Target, text: &str) -> Result<Self, ParseError> {
-        Err(ParseError { message: format!("not an instruction of {target}"), span: 0..text.len(), fix: None })
-    }
-
-    /// A valid instruction with plain, distinct registers for each operation, encoding and extension.
-    pub fn samples(_target: Target) -> impl Iterator<Item = Self> {
-        std::iter::empty()
-    }
-
-    /// Appends the instruction's bytes: for a decoded one, those that it came from.
-    pub fn encode(&self, _out: &mut Vec<u8>) {
-        match *self.form {}
-    }
-
-    /// Whether assembling the instruction's text gives the same bytes.
-    pub fn is_canonical(&self) -> bool {
-        match *self.form {}
+    pub(crate) fn new(
+        target: Target,
+        form: &'static Form,
+        second: Option<&'static Form>,
+        words: Words,
+        literal_words: u8,
+    ) -> Self {
+        Self { target, form, second, words, literal_words, banks: 0, spelling: Spelling::default() }
     }
 
     pub fn target(&self) -> Target {
@@ -105,68 +95,243 @@ impl Inst {
 
     /// In bytes.
     pub fn size(&self) -> usize {
-        match *self.form {}
+        4 * usize::from(self.word_count())
     }
 
-    /// The target's spelling, without `_e32` or another such suffix.
+    /// Appends the instruction's bytes: for a decoded one, those that it came from.
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.extend(self.bytes());
+    }
+
+    /// Whether assembling the instruction's text gives the same bytes.
+    pub fn is_canonical(&self) -> bool {
+        Self::parse(self.target, &self.to_string()).is_ok_and(|again| again.bytes().eq(self.bytes()))
+    }
+
+    /// The target's spelling, without `_e32` or another such suffix. A pair gives that of its X half.
     pub fn mnemonic(&self) -> &'static str {
-        match *self.form {}
+        self.form.mnemonic
     }
 
     /// One name for the operation on all targets and in all encodings: its mnemonic in the newest family that has it.
+    /// A pair is `v_dual`, and each of its halves has the plain operation's name.
     pub fn operation(&self) -> &'static str {
-        match *self.form {}
+        if self.second.is_some() { "v_dual" } else { self.form.operation }
+    }
+
+    /// LLVM's name for the operation in MIR, without the suffixes for encoding, true16, addressing mode and return.
+    pub fn mir_name(&self) -> String {
+        self.form.flags.value("mir").map_or_else(|| self.form.operation.to_ascii_uppercase(), str::to_owned)
     }
 
     pub fn encoding(&self) -> Encoding {
-        match *self.form {}
+        self.form.encoding
     }
 
     pub fn extension(&self) -> Option<Extension> {
-        match *self.form {}
+        self.form.extension
     }
 
-    pub fn is(&self, _class: Class) -> bool {
-        match *self.form {}
+    pub fn is(&self, class: Class) -> bool {
+        let flag = match class {
+            Class::Salu => return self.form.is_salu(),
+            Class::Valu => return self.form.is_valu(),
+            Class::Trans => Flag::Trans,
+            Class::Dot => Flag::Dot,
+            Class::Mfma => Flag::Mfma,
+            Class::Wmma => Flag::Wmma,
+            Class::Swmmac => Flag::Swmmac,
+            Class::Load => Flag::Load,
+            Class::Store => Flag::Store,
+            Class::Atomic => Flag::Atomic,
+            Class::Branch => Flag::Branch,
+            Class::Call => Flag::Call,
+            Class::Xdl => Flag::Xdl,
+            Class::Dgemm => Flag::Dgemm,
+            Class::Gws => Flag::Gws,
+            Class::SideEffects => Flag::Effects,
+        };
+        self.form.has(flag) || self.second.is_some_and(|second| second.has(flag))
     }
 
     /// The counters that the instruction raises until it completes.
-    pub fn counters(&self) -> impl Iterator<Item = Counter> {
-        std::iter::empty()
+    pub fn counters(&self) -> impl Iterator<Item = Counter> + use<> {
+        self.form.counters.iter().copied()
     }
 
-    pub fn operand(&self, _role: Role) -> Option<Operand> {
-        match *self.form {}
+    /// `None` where the instruction has no such operand or it is `off`, and for a pair: ask its halves.
+    pub fn operand(&self, role: Role) -> Option<Operand> {
+        self.form.slot(role).filter(|_| self.second.is_none()).and_then(|slot| self.operand_in(slot))
     }
 
     /// Every operand, implicit ones included.
-    pub fn accesses(&self) -> impl Iterator<Item = Access> {
-        std::iter::empty()
+    pub fn accesses(&self) -> impl Iterator<Item = Access> + use<> {
+        let mut accesses = Vec::new();
+        self.parts().for_each(|part| part.push_accesses(&mut accesses));
+        accesses.into_iter()
     }
 
     /// 0 where the instruction has no such field.
-    pub fn modifier(&self, _modifier: Modifier) -> i64 {
-        match *self.form {}
+    pub fn modifier(&self, modifier: Modifier) -> i64 {
+        let Some(slot) = self.form.modifier(modifier) else { return 0 };
+        let value = slot.value(&self.words);
+        if slot.keyword.syntax == Syntax::List {
+            value & i64::from(slot.allowed)
+        } else {
+            value * i64::from(slot.scale)
+        }
     }
 
     /// Whether the instruction has such a field, whatever its value.
-    pub fn has_modifier(&self, _modifier: Modifier) -> bool {
-        match *self.form {}
+    pub fn has_modifier(&self, modifier: Modifier) -> bool {
+        self.form.modifier(modifier).is_some()
     }
 
     /// The X and Y instructions of a VOPD or VOPD3 pair. Each has the pair's size.
     pub fn halves(&self) -> Option<[Self; 2]> {
-        match *self.form {}
+        Some([self.form, self.second?].map(|form| Self { form, second: None, ..self.clone() }))
     }
 
     /// The instruction as it runs after `s_set_vgpr_msb imm`, so that its operands are v0 to v1023.
-    pub fn with_banks(&self, _imm: u8) -> Self {
-        match *self.form {}
+    /// It prints as in LLVM: `v0 /*v256*/`.
+    pub fn with_banks(&self, imm: u8) -> Self {
+        Self { banks: if self.target.family() == Family::Gfx1250 { imm } else { 0 }, ..self.clone() }
     }
 }
 
-impl fmt::Display for Inst {
-    fn fmt(&self, _f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self.form {}
+impl Inst {
+    pub(crate) fn form(&self) -> &'static Form {
+        self.form
+    }
+
+    pub(crate) fn words(&self) -> &Words {
+        &self.words
+    }
+
+    pub(crate) fn word_count(&self) -> u8 {
+        self.form.words + self.literal_words
+    }
+
+    pub(crate) fn bytes(&self) -> impl Iterator<Item = u8> {
+        self.words.0[..self.word_count().into()].iter().flat_map(|word| word.to_le_bytes())
+    }
+
+    pub(crate) fn spelling(&self) -> Spelling {
+        self.spelling
+    }
+
+    pub(crate) fn spelled(self, spelling: Spelling) -> Self {
+        Self { spelling, ..self }
+    }
+
+    /// The instruction itself, or the halves of a pair.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Self> {
+        [self.form].into_iter().chain(self.second).map(|form| Self { form, second: None, ..self.clone() })
+    }
+
+    /// How many registers a slot has here. `None` if the fields that decide it make no sense.
+    pub(crate) fn dwords(&self, slot: &Slot) -> Option<u32> {
+        let flag = |modifier| self.modifier(modifier) as u32;
+        Some(match slot.width {
+            Width::Fixed(dwords) => dwords.into(),
+            Width::WithStatus(dwords) => u32::from(dwords) + flag(Modifier::Tfe),
+            Width::BufferAddress => (flag(Modifier::Offen) + flag(Modifier::Idxen)).max(2 * flag(Modifier::Addr64)),
+            Width::Texels => self.texel_dwords() + flag(Modifier::Tfe),
+            Width::ReturnedTexels => self.texel_dwords().div_ceil(1 + u32::from(self.form.has(Flag::CompareSwap))),
+            Width::ImageAddress if self.spelling.address_dwords != 0 => self.spelling.address_dwords.into(),
+            Width::ImageAddress => Some(form::address_dwords(self)).filter(|&dwords| dwords <= 12).unwrap_or(16),
+            Width::ImageAddressPart { index, takes_rest } => {
+                let rest = form::address_dwords(self).saturating_sub(index.into());
+                if takes_rest { rest } else { rest.min(1) }
+            }
+            // Numbers of 8, 8, 6, 6 and 4 bits.
+            Width::Matrix { format, dwords } => {
+                [8, 8, 6, 6, 4].get(self.words.get(format) as usize)? * u32::from(dwords) / 8
+            }
+            Width::Enabled(field) => self.words.is_set(field).into(),
+        })
+    }
+
+    fn texel_dwords(&self) -> u32 {
+        let texels = if self.form.has(Flag::Gather) { 4 } else { self.modifier(Modifier::Dmask).count_ones().max(1) };
+        let packs = self.modifier(Modifier::D16) != 0 && self.target.has(Feature::PackedD16);
+        texels.div_ceil(1 + u32::from(packs))
+    }
+
+    /// What a slot names, before register banks.
+    pub(crate) fn value(&self, slot: &Slot, dwords: u32) -> Option<Value> {
+        let literal = |word: u8| self.words.0.get(usize::from(self.form.words + word)).copied();
+        match slot.code(&self.words) {
+            code @ source::FIRST_VECTOR.. => {
+                self.vector(slot, (code - source::FIRST_VECTOR).into(), dwords).map(Value::Reg)
+            }
+            source::LITERAL => literal(0).map(Value::Literal),
+            source::LITERAL64 if self.target.family() == Family::Gfx1250 => {
+                Some(Value::Literal64(u64::from(literal(1)?) << 32 | u64::from(literal(0)?)))
+            }
+            code if constant::is_inline(self.target, code) => Some(Value::Inline(code as u8)),
+            code => source::scalar_reg(self.target, code, dwords).map(Value::Reg),
+        }
+    }
+
+    fn vector(&self, slot: &Slot, number: u32, dwords: u32) -> Option<Reg> {
+        if slot.half.exists() {
+            let reg = Reg::new(RegFile::Vgpr, if slot.low128 { number & 127 } else { number }, 1).ok()?;
+            return reg.with_half(if self.words.is_set(slot.half) { Half::High } else { Half::Low }).ok();
+        }
+        let only_agpr = slot.accepts & Accepts::VECTOR == Accepts::AGPR;
+        let file = if only_agpr || self.words.is_set(slot.agpr) { RegFile::Agpr } else { RegFile::Vgpr };
+        Reg::new(file, number, dwords).ok().filter(|_| number + dwords <= self.target.addressable_vgprs())
+    }
+
+    /// The register that a slot names once its bank is added.
+    pub(crate) fn banked(&self, slot: &Slot, reg: Reg) -> Reg {
+        match slot.bank {
+            Some(bank) if reg.file() == RegFile::Vgpr => reg.moved_up(256 * u16::from(self.banks >> (2 * bank) & 3)),
+            _ => reg,
+        }
+    }
+
+    pub(crate) fn operand_in(&self, slot: &Slot) -> Option<Operand> {
+        let value = match self.value(slot, self.dwords(slot).filter(|&dwords| dwords != 0)?)? {
+            Value::Reg(reg) => Value::Reg(self.banked(slot, reg)),
+            constant => constant,
+        };
+        let [neg, abs, sext] = [slot.neg, slot.abs, slot.sext].map(|field| self.words.is_set(field));
+        // A mixed-precision source is f32 unless op_sel_hi says otherwise.
+        let is_single = self.form.has(Flag::Mix)
+            && slot.role != Role::Dst
+            && slot.bank.is_some_and(|source| self.modifier(Modifier::OpSelHi) >> source & 1 == 0);
+        let (ty, reading) = if is_single { (OperandType::F32, Reading::B32) } else { (slot.ty, slot.reading) };
+        Some(Operand { value, ty, neg, abs, sext, reading })
+    }
+
+    fn push_accesses(&self, accesses: &mut Vec<Access>) {
+        let keeps_rest = self.modifier(Modifier::DstUnused) == 2 && self.modifier(Modifier::DstSel) != 6;
+        accesses.extend(self.form.slots.iter().filter_map(|slot| {
+            let read = slot.read || (keeps_rest && slot.role == Role::Dst);
+            Some(Access { role: Some(slot.role), operand: self.operand_in(slot)?, read, written: slot.written })
+        }));
+        let (reads, writes) = (&self.form.reads, &self.form.writes);
+        for &file in reads.iter().chain(writes.iter().filter(|file| !reads.contains(file))) {
+            let operand = Operand::implicit(file, self.target.wave_size());
+            accesses.push(Access { role: None, operand, read: reads.contains(&file), written: writes.contains(&file) });
+        }
+    }
+}
+
+/// Instructions are equal if they have the same form, bytes and banks, however they were spelled.
+impl PartialEq for Inst {
+    fn eq(&self, other: &Self) -> bool {
+        let key = |inst: &Self| (inst.target, ptr::from_ref(inst.form), inst.second.map(ptr::from_ref), inst.banks);
+        key(self) == key(other) && self.bytes().eq(other.bytes())
+    }
+}
+
+impl Eq for Inst {}
+
+impl fmt::Debug for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{self}` on {} {:08x?}", self.target, &self.words.0[..self.word_count().into()])
     }
 }

@@ -1,13 +1,25 @@
 //! The AMDGPU instruction set: targets, registers, encodings, assembly text and code objects.
 
+mod bits;
+mod constant;
+mod decode;
 mod expr;
+mod form;
 mod inst;
 pub mod object;
 mod operand;
+mod parse;
+mod print;
 mod reg;
+mod source;
+mod syntax;
+mod table;
 mod target;
+mod text;
 
-pub use inst::{Class, Counter, DecodeError, Inst, ParseError};
+pub use decode::DecodeError;
+pub use inst::{Class, Counter, Inst};
 pub use operand::{Access, Encoding, Extension, Modifier, Operand, OperandType, Role, Value};
+pub use parse::ParseError;
 pub use reg::{Half, Reg, RegClass, RegError, RegFile};
 pub use target::{Family, Generation, Setting, Target, TargetError, WaveSize};

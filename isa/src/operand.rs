@@ -1,6 +1,7 @@
 //! The words in which an instruction is described: encodings, operand roles and types, and modifiers.
 
-use crate::Reg;
+use crate::constant::Reading;
+use crate::{Reg, RegFile, WaveSize};
 
 /// The layout of an instruction's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -120,6 +121,7 @@ pub struct Operand {
     pub abs: bool,
     /// Sign-extend the part that SDWA selects.
     pub sext: bool,
+    pub(crate) reading: Reading,
 }
 
 /// A field that is not a register or a source. Values are the hardware's, and offsets are signed bytes.
@@ -155,6 +157,7 @@ pub enum Modifier {
     ScaleSel,
     Cbsz,
     Abid,
+    /// Also `neg` of an f64 MFMA.
     Blgp,
     IndexKey,
     MatrixAFormat,
@@ -180,9 +183,40 @@ pub enum Modifier {
     Gds,
     Tfe,
     Format,
+    NonVolatile,
+    MatrixAReuse,
+    MatrixBReuse,
+    Dmask,
+    Dim,
+    Unorm,
+    R128,
+    A16,
+    Lwe,
+    Da,
+    D16,
+    /// An attribute's number times four, plus its channel.
+    Attribute,
+    /// Which of P10, P20 and P0 `v_interp_mov_f32` moves.
+    Parameter,
+    High,
+    WaitExp,
+    WaitVdst,
+    WaitVsrc,
+    ExportTarget,
+    Done,
+    Compressed,
+    ValidMask,
+    RowEnable,
 }
 
 impl Operand {
+    pub(crate) fn implicit(file: RegFile, wave: WaveSize) -> Self {
+        let is_mask = matches!(file, RegFile::Exec | RegFile::Vcc);
+        let (ty, dwords) = if is_mask { (OperandType::Mask, wave.lanes() as u8 / 32) } else { (OperandType::I32, 1) };
+        let value = Value::Reg(Reg::first(file, dwords));
+        Self { value, ty, neg: false, abs: false, sext: false, reading: Reading::of(ty) }
+    }
+
     /// The register, unless this is a constant.
     pub fn reg(&self) -> Option<Reg> {
         match self.value {
@@ -192,12 +226,13 @@ impl Operand {
     }
 
     /// The bits that hardware reads for an inline constant or a literal, before `neg`, `abs` and op_sel.
+    /// An operand of 16 bits gets a whole dword, and one of packed dwords has zero in the high one.
     /// `None` for a register.
     pub fn constant(&self) -> Option<u64> {
         match self.value {
             Value::Reg(_) => None,
-            Value::Inline(code) => Some(code.into()),
-            Value::Literal(bits) => Some(bits.into()),
+            Value::Inline(code) => Some(self.reading.inline_bits(code)),
+            Value::Literal(bits) => Some(self.reading.literal_bits(bits)),
             Value::Literal64(bits) => Some(bits),
         }
     }

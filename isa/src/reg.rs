@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::WaveSize;
+use crate::text::push_decimal;
 
 /// A set of registers that are numbered together. A 64-bit special register is a file of two: low, then high.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,6 +31,8 @@ pub enum RegFile {
     PrivateLimit,
     PopsExitingWaveId,
     LdsDirect,
+    /// The MODE register, which is only ever an implicit operand.
+    Mode,
 }
 
 /// How a file's registers are spelled.
@@ -48,7 +51,7 @@ impl RegFile {
             Self::Vgpr => 1024,
             Self::Agpr => 256,
             Self::Ttmp => 16,
-            Self::M0 | Self::LdsDirect => 1,
+            Self::M0 | Self::LdsDirect | Self::Mode => 1,
             Self::Null => 32,
             _ => 2,
         }
@@ -84,6 +87,7 @@ impl RegFile {
             Self::PrivateLimit => Fixed("src_private_limit"),
             Self::PopsExitingWaveId => Fixed("src_pops_exiting_wave_id"),
             Self::LdsDirect => Fixed("src_lds_direct"),
+            Self::Mode => Fixed("mode"),
         }
     }
 }
@@ -208,7 +212,36 @@ impl Reg {
         Some(Self { file: run.file, index: run.first + number - run.number, dwords: run.dwords, half: None })
     }
 
-    fn end(self) -> u32 {
+    pub(crate) fn first(file: RegFile, dwords: u8) -> Self {
+        Self { file, index: 0, dwords, half: None }
+    }
+
+    /// The register `by` further on. In the last bank a tuple may end past v1023, which hardware finds out of range.
+    pub(crate) fn moved_up(self, by: u16) -> Self {
+        Self { index: self.index + by, ..self }
+    }
+
+    pub(crate) fn print(self, out: &mut String) {
+        match (self.file.spelling(), self.dwords) {
+            (Spelling::Numbered(prefix), 1) => {
+                out.push_str(prefix);
+                push_decimal(out, self.index);
+                out.extend(self.half.map(|half| if half == Half::Low { ".l" } else { ".h" }));
+            }
+            (Spelling::Numbered(prefix), _) => {
+                out.push_str(prefix);
+                out.push('[');
+                push_decimal(out, self.index);
+                out.push(':');
+                push_decimal(out, self.end() - 1);
+                out.push(']');
+            }
+            (Spelling::LowAndHigh(name), 1) => out.extend([name, if self.index == 0 { "_lo" } else { "_hi" }]),
+            (Spelling::LowAndHigh(name) | Spelling::Fixed(name), _) => out.push_str(name),
+        }
+    }
+
+    pub(crate) fn end(self) -> u32 {
         self.index() + self.dwords()
     }
 }
@@ -252,13 +285,8 @@ fn dwarf_runs(wave: WaveSize) -> &'static [DwarfRun] {
 
 impl fmt::Display for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.file.spelling(), self.dwords, self.half) {
-            (Spelling::Numbered(prefix), 1, None) => write!(f, "{prefix}{}", self.index),
-            (Spelling::Numbered(prefix), 1, Some(Half::Low)) => write!(f, "{prefix}{}.l", self.index),
-            (Spelling::Numbered(prefix), 1, Some(Half::High)) => write!(f, "{prefix}{}.h", self.index),
-            (Spelling::Numbered(prefix), ..) => write!(f, "{prefix}[{}:{}]", self.index, self.end() - 1),
-            (Spelling::LowAndHigh(name), 1, _) => write!(f, "{name}_{}", if self.index == 0 { "lo" } else { "hi" }),
-            (Spelling::LowAndHigh(name) | Spelling::Fixed(name), ..) => f.write_str(name),
-        }
+        let mut text = String::new();
+        self.print(&mut text);
+        f.pad(&text)
     }
 }

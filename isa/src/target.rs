@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 /// Processors that share a column of the instruction table, named after one of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +23,31 @@ pub enum Family {
     Gfx1151,
     Gfx1201,
     Gfx1250,
+}
+
+impl Family {
+    /// The family that the instruction table calls by a number such as `90a`.
+    pub(crate) fn numbered(number: &str) -> Option<Self> {
+        use Family::*;
+        Some(match number {
+            "600" => Gfx600,
+            "700" => Gfx700,
+            "803" => Gfx803,
+            "900" => Gfx900,
+            "906" => Gfx906,
+            "908" => Gfx908,
+            "90a" => Gfx90a,
+            "942" => Gfx942,
+            "950" => Gfx950,
+            "1010" => Gfx1010,
+            "1030" => Gfx1030,
+            "1100" => Gfx1100,
+            "1151" => Gfx1151,
+            "1201" => Gfx1201,
+            "1250" => Gfx1250,
+            _ => return None,
+        })
+    }
 }
 
 /// A major version of the architecture.
@@ -89,6 +115,65 @@ const PROCESSORS: &[(&str, u8, Family)] = {
     ]
 };
 
+/// The older names that LLVM still takes.
+#[rustfmt::skip]
+const ALIASES: &[(&str, &str)] = &[
+    ("generic", "gfx600"), ("generic-hsa", "gfx700"), ("tahiti", "gfx600"), ("pitcairn", "gfx601"), ("verde", "gfx601"),
+    ("hainan", "gfx602"), ("oland", "gfx602"), ("kaveri", "gfx700"), ("hawaii", "gfx701"), ("kabini", "gfx703"),
+    ("mullins", "gfx703"), ("bonaire", "gfx704"), ("carrizo", "gfx801"), ("iceland", "gfx802"), ("tonga", "gfx802"),
+    ("fiji", "gfx803"), ("polaris10", "gfx803"), ("polaris11", "gfx803"), ("tongapro", "gfx805"), ("stoney", "gfx810"),
+];
+
+/// What some processors have and others lack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feature {
+    /// Tuples of vector registers start at an even one.
+    AlignedVgprs,
+    /// gfx10's dot products.
+    Dot,
+    /// DPP on 64-bit operands.
+    Dpp64,
+    /// A scalar or an inline constant as the second source of VOP3 with DPP.
+    DppScalarSource,
+    FmaMix,
+    /// gfx942's fp8 and xf32.
+    Fp8,
+    MadMix,
+    /// Two 16-bit texels to a register.
+    PackedD16,
+    RayTracing,
+    Sramecc,
+    /// AGPRs that memory instructions can reach.
+    UnifiedRegisters,
+    Xnack,
+}
+
+/// For each processor, a bit for each feature that it has.
+static FEATURES: LazyLock<Vec<u16>> = LazyLock::new(|| {
+    use Family::*;
+    use Feature::*;
+    let features = |&(name, _, family): &(&str, u8, Family)| {
+        let is = |names: &[&str]| names.contains(&&name[3..]);
+        let is_cdna2_on = matches!(family, Gfx90a | Gfx942 | Gfx950);
+        let has = [
+            (AlignedVgprs, is_cdna2_on || family == Gfx1250),
+            (Dot, !is(&["1010", "1013", "10-1-generic"])),
+            (Dpp64, is_cdna2_on || is(&["1251"])),
+            (DppScalarSource, family >= Gfx1151),
+            (FmaMix, family > Gfx900 || is(&["904"])),
+            (Fp8, !is(&["9-4-generic"])),
+            (MadMix, family == Gfx900 && !is(&["904", "9-generic"])),
+            (PackedD16, family > Gfx803 || is(&["810"])),
+            (RayTracing, family > Gfx1010 || is(&["1013"])),
+            (Sramecc, (Gfx906..=Gfx950).contains(&family) || family == Gfx1250),
+            (UnifiedRegisters, is_cdna2_on),
+            (Xnack, (Gfx900..=Gfx1010).contains(&family) || family == Gfx1250 || is(&["801", "810"])),
+        ];
+        has.into_iter().fold(0, |bits, (feature, has)| bits | u16::from(has) << feature as u16)
+    };
+    PROCESSORS.iter().map(features).collect()
+});
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TargetError {
@@ -98,6 +183,10 @@ pub enum TargetError {
     UnknownMachine(u8),
     #[error("{target} has no wave{lanes} mode")]
     NoSuchWaveSize { target: Target, lanes: usize },
+    #[error("{target} has no {feature} setting")]
+    NoSuchSetting { target: Target, feature: &'static str },
+    #[error("unknown feature `{0}`; the features are wavefrontsize32, wavefrontsize64, real-true16, xnack and sramecc")]
+    UnknownFeature(String),
 }
 
 /// A processor with its settings. True16 starts on wherever the hardware has it.
@@ -115,7 +204,31 @@ impl Target {
         let family = PROCESSORS[processor].2;
         let wave_size = if family >= Family::Gfx1010 { WaveSize::Wave32 } else { WaveSize::Wave64 };
         let true16 = family >= Family::Gfx1100;
-        Self { processor: processor as u8, wave_size, true16, xnack: Setting::Any, sramecc: Setting::Any }
+        let mut target =
+            Self { processor: processor as u8, wave_size, true16, xnack: Setting::Any, sramecc: Setting::Any };
+        if !target.has(Feature::Xnack) {
+            target.xnack = Setting::Unsupported;
+        }
+        if !target.has(Feature::Sramecc) {
+            target.sramecc = Setting::Unsupported;
+        }
+        target
+    }
+
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        FEATURES[usize::from(self.processor)] >> feature as u16 & 1 != 0
+    }
+
+    /// How many ways there are to read instructions.
+    pub(crate) const DIALECTS: usize = 4 * PROCESSORS.len();
+
+    pub(crate) fn dialect(self) -> usize {
+        4 * usize::from(self.processor) + 2 * self.wave_size as usize + usize::from(self.true16)
+    }
+
+    /// The VGPRs that a tuple may reach.
+    pub(crate) fn addressable_vgprs(self) -> u32 {
+        if self.family() == Family::Gfx1250 { 1024 } else { 256 }
     }
 
     /// Every processor, with its default settings.
@@ -125,7 +238,14 @@ impl Target {
 
     pub fn from_elf_flags(e_flags: u32) -> Result<Self, TargetError> {
         let machine = e_flags as u8;
-        PROCESSORS.iter().position(|row| row.1 == machine).map(Self::new).ok_or(TargetError::UnknownMachine(machine))
+        let processor = PROCESSORS.iter().position(|row| row.1 == machine);
+        let target = Self::new(processor.ok_or(TargetError::UnknownMachine(machine))?);
+        let setting = |usual, shift: u32| match (usual, e_flags >> shift & 3) {
+            (Setting::Any, 2) => Setting::Off,
+            (Setting::Any, 3) => Setting::On,
+            _ => usual,
+        };
+        Ok(Self { xnack: setting(target.xnack, 8), sramecc: setting(target.sramecc, 10), ..target })
     }
 
     /// The processor's number in the low byte of `e_flags`.
@@ -190,16 +310,53 @@ impl Target {
 
     /// The whole of `e_flags` for a code object of version 4 or later.
     pub fn elf_flags(self) -> u32 {
-        u32::from(self.elf_machine()) | (self.xnack as u32) << 8 | (self.sramecc as u32) << 10
+        let generic_version = u32::from(self.name().ends_with("generic"));
+        u32::from(self.elf_machine()) | (self.xnack as u32) << 8 | (self.sramecc as u32) << 10 | generic_version << 24
+    }
+
+    /// Applies a list such as `+wavefrontsize64,-real-true16`, as llvm-mc's `-mattr` does.
+    pub fn with_attributes(self, list: &str) -> Result<Self, TargetError> {
+        list.split(',').map(str::trim).filter(|item| !item.is_empty()).try_fold(self, |target, item| {
+            target.with_feature(&item.trim_start_matches(['+', '-']).to_ascii_lowercase(), !item.starts_with('-'))
+        })
+    }
+
+    fn with_feature(self, feature: &str, on: bool) -> Result<Self, TargetError> {
+        let set = |old, feature| match (old, on) {
+            (Setting::Unsupported, true) => Err(TargetError::NoSuchSetting { target: self, feature }),
+            (Setting::Unsupported, false) => Ok(old),
+            (_, true) => Ok(Setting::On),
+            (_, false) => Ok(Setting::Off),
+        };
+        match feature {
+            "wavefrontsize32" if on => self.with_wave_size(WaveSize::Wave32),
+            "wavefrontsize64" if on => self.with_wave_size(WaveSize::Wave64),
+            // Turning one size off is only ever said beside turning the other on.
+            "wavefrontsize32" | "wavefrontsize64" => Ok(self),
+            "real-true16" => Ok(self.with_true16(on)),
+            "xnack" => Ok(Self { xnack: set(self.xnack, "xnack")?, ..self }),
+            "sramecc" => Ok(Self { sramecc: set(self.sramecc, "sramecc")?, ..self }),
+            _ => Err(TargetError::UnknownFeature(feature.to_owned())),
+        }
     }
 }
 
+/// Reads a processor's name, or a target id such as `gfx90a:sramecc+:xnack-`.
 impl FromStr for Target {
     type Err = TargetError;
 
-    fn from_str(name: &str) -> Result<Self, TargetError> {
+    fn from_str(id: &str) -> Result<Self, TargetError> {
+        let mut parts = id.split(':');
+        let given = parts.next().unwrap_or(id);
+        let name = ALIASES.iter().find(|alias| alias.0.eq_ignore_ascii_case(given)).map_or(given, |alias| alias.1);
         let found = PROCESSORS.iter().position(|row| row.0.eq_ignore_ascii_case(name));
-        found.map(Self::new).ok_or_else(|| TargetError::UnknownProcessor(name.to_owned()))
+        let target = Self::new(found.ok_or_else(|| TargetError::UnknownProcessor(given.to_owned()))?);
+        parts.try_fold(target, |target, part| match part {
+            "xnack+" | "xnack-" | "sramecc+" | "sramecc-" => {
+                target.with_feature(&part[..part.len() - 1], part.ends_with('+'))
+            }
+            _ => Err(TargetError::UnknownProcessor(id.to_owned())),
+        })
     }
 }
 

@@ -1,0 +1,121 @@
+//! An instruction's words, and the fields in them.
+
+/// The longest instruction is an image with thirteen addresses.
+pub(crate) const MAX_WORDS: usize = 5;
+
+/// Up to three runs of bits that make one number, the lowest part first. No run crosses a word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Field {
+    runs: [(u8, u8); 3],
+}
+
+/// `width` bits from bit `low` of the instruction.
+pub(crate) const fn bits(low: u8, width: u8) -> Field {
+    Field { runs: [(low, width), (0, 0), (0, 0)] }
+}
+
+pub(crate) const fn bit(at: u8) -> Field {
+    bits(at, 1)
+}
+
+pub(crate) fn ones(width: u32) -> u32 {
+    ((1u64 << width) - 1) as u32
+}
+
+impl Field {
+    /// Reads as zero, and holds only zero.
+    pub const NONE: Self = bits(0, 0);
+
+    /// This field, continued by more significant bits that lie elsewhere.
+    pub const fn then(mut self, low: u8, width: u8) -> Self {
+        self.runs[if self.runs[1].1 == 0 { 1 } else { 2 }] = (low, width);
+        self
+    }
+
+    /// The same field, `by` bits further into the instruction.
+    pub fn moved(self, by: u8) -> Self {
+        Self { runs: self.runs.map(|(low, width)| (low + by, width)) }
+    }
+
+    pub fn width(self) -> u32 {
+        self.runs.iter().map(|run| u32::from(run.1)).sum()
+    }
+
+    pub fn exists(self) -> bool {
+        self.runs[0].1 != 0
+    }
+
+    pub fn max(self) -> u32 {
+        ones(self.width())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Words(pub [u32; MAX_WORDS]);
+
+impl Words {
+    /// Words that `bytes` does not reach are zero.
+    pub fn read(bytes: &[u8]) -> Self {
+        let mut words = Self::default();
+        for (word, chunk) in words.0.iter_mut().zip(bytes.as_chunks().0) {
+            *word = u32::from_le_bytes(*chunk);
+        }
+        words
+    }
+
+    pub fn get(&self, field: Field) -> u32 {
+        let (mut value, mut filled) = (0, 0);
+        for (low, width) in field.runs {
+            if width == 0 {
+                break;
+            }
+            value |= (self.0[usize::from(low / 32)] >> (low % 32) & ones(width.into())) << filled;
+            filled += width;
+        }
+        value
+    }
+
+    pub fn is_set(&self, field: Field) -> bool {
+        self.get(field) != 0
+    }
+
+    /// Bits of `value` that the field cannot hold are dropped.
+    pub fn set(&mut self, field: Field, value: u32) {
+        let mut rest = u64::from(value);
+        for (low, width) in field.runs {
+            if width == 0 {
+                break;
+            }
+            let (word, mask) = (&mut self.0[usize::from(low / 32)], ones(width.into()));
+            *word = *word & !(mask << (low % 32)) | (rest as u32 & mask) << (low % 32);
+            rest >>= width;
+        }
+    }
+}
+
+/// Some bits of an instruction, and their values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Pattern {
+    pub mask: Words,
+    pub value: Words,
+}
+
+impl Pattern {
+    pub fn set(&mut self, field: Field, value: u32) {
+        self.mask.set(field, u32::MAX);
+        self.value.set(field, value);
+    }
+
+    /// Whether `field` can take `value` without changing a bit that is already decided.
+    pub fn allows(&self, field: Field, value: u32) -> bool {
+        (self.value.get(field) ^ value) & self.mask.get(field) == 0
+    }
+
+    pub fn matches(&self, words: &Words) -> bool {
+        (0..MAX_WORDS).fold(0, |wrong, i| wrong | (words.0[i] ^ self.value.0[i]) & self.mask.0[i]) == 0
+    }
+
+    pub fn decided_bits(&self) -> u32 {
+        self.mask.0.iter().map(|word| word.count_ones()).sum()
+    }
+}

@@ -1,0 +1,252 @@
+//! Where a form keeps an operand or a modifier, and what it may be.
+
+use crate::bits::{Field, Words};
+use crate::constant::Reading;
+use crate::source::FIRST_VECTOR;
+use crate::syntax::Keyword;
+use crate::table::Spec;
+use crate::{OperandType, Reg, RegFile, Role};
+
+bitflags::bitflags! {
+    /// What the assembler lets an operand be.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Accepts: u16 {
+        const VGPR = 1;
+        const AGPR = 1 << 1;
+        /// Every scalar register that has no flag of its own.
+        const SGPR = 1 << 2;
+        const M0 = 1 << 3;
+        const EXEC_LO = 1 << 4;
+        const EXEC_HI = 1 << 5;
+        const NULL = 1 << 6;
+        const LDS_DIRECT = 1 << 7;
+        const INTEGER = 1 << 8;
+        const FLOAT = 1 << 9;
+        const LITERAL = 1 << 10;
+
+        const EXEC = Self::EXEC_LO.bits() | Self::EXEC_HI.bits();
+        const INLINE = Self::INTEGER.bits() | Self::FLOAT.bits();
+        const VECTOR = Self::VGPR.bits() | Self::AGPR.bits();
+        const SCALAR = Self::SGPR.bits() | Self::M0.bits() | Self::EXEC.bits() | Self::NULL.bits();
+        const SOURCE = !Self::AGPR.bits() & 0x7ff;
+    }
+}
+
+impl Accepts {
+    pub fn of(reg: Reg) -> Self {
+        match reg.file() {
+            RegFile::Vgpr => Self::VGPR,
+            RegFile::Agpr => Self::AGPR,
+            RegFile::M0 => Self::M0,
+            RegFile::Exec if reg.index() == 0 => Self::EXEC_LO,
+            RegFile::Exec => Self::EXEC_HI,
+            RegFile::Null => Self::NULL,
+            RegFile::LdsDirect => Self::LDS_DIRECT,
+            _ => Self::SGPR,
+        }
+    }
+}
+
+/// How many registers an operand has. None means that it is absent, or `off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Width {
+    Fixed(u8),
+    /// One more with `tfe`.
+    WithStatus(u8),
+    /// By `offen`, `idxen` and `addr64`.
+    BufferAddress,
+    /// By `dmask`, `d16` and `tfe`.
+    Texels,
+    /// What an image atomic returns: half of what a compare-and-swap sends.
+    ReturnedTexels,
+    /// A whole image address in one tuple.
+    ImageAddress,
+    /// One of an image's address fields, of which the last takes all that remains if it `takes_rest`.
+    ImageAddressPart {
+        index: u8,
+        takes_rest: bool,
+    },
+    /// By the number format that this field names. The width is that of fp8.
+    Matrix {
+        format: Field,
+        dwords: u8,
+    },
+    /// One register, if this field is set.
+    Enabled(Field),
+}
+
+/// An operand. Its source code is `field << shift ^ flip`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    pub role: Role,
+    pub ty: OperandType,
+    pub reading: Reading,
+    pub written_as: Reading,
+    pub width: Width,
+    pub field: Field,
+    pub shift: u8,
+    pub flip: u16,
+    pub accepts: Accepts,
+    /// Turns a VGPR into an AGPR.
+    pub agpr: Field,
+    /// Picks the high half of a true16 operand. In a short encoding it is the top bit of the register's number.
+    pub half: Field,
+    /// Only v0 to v127 can be named.
+    pub low128: bool,
+    pub neg: Field,
+    pub abs: Field,
+    pub sext: Field,
+    /// `neg` and `abs` of a number are worked out by the assembler, for want of a field.
+    pub folds_sign: bool,
+    pub read: bool,
+    pub written: bool,
+    /// Which two bits of `s_set_vgpr_msb` extend the register's number.
+    pub bank: Option<u8>,
+}
+
+impl Slot {
+    /// A field that holds a source code, or as many of its low bits as fit.
+    pub fn source(role: Role, spec: &Spec, field: Field, accepts: Accepts) -> Self {
+        let is_result = matches!(role, Role::Dst | Role::MaskDst);
+        let bank = match role {
+            Role::Src0 | Role::Addr => Some(0),
+            Role::Src1 | Role::Data0 | Role::MoreAddr(1) => Some(1),
+            Role::Src2 | Role::Data1 | Role::Index | Role::MoreAddr(2) => Some(2),
+            Role::Dst | Role::LdsAddr => Some(3),
+            _ => None,
+        };
+        Self {
+            role,
+            ty: spec.ty,
+            reading: spec.reading,
+            written_as: spec.written_as,
+            width: Width::Fixed(spec.dwords),
+            field,
+            shift: 0,
+            flip: 0,
+            accepts: accepts - spec.refuses,
+            agpr: Field::NONE,
+            half: Field::NONE,
+            low128: false,
+            neg: Field::NONE,
+            abs: Field::NONE,
+            sext: Field::NONE,
+            folds_sign: false,
+            read: !is_result || spec.tied,
+            written: is_result || spec.tied,
+            bank,
+        }
+    }
+
+    /// A field that holds a VGPR's number.
+    pub fn vector(role: Role, spec: &Spec, field: Field) -> Self {
+        Self { flip: FIRST_VECTOR, ..Self::source(role, spec, field, Accepts::VGPR) }
+    }
+
+    /// An operand that can be only one thing, and so has no field.
+    pub fn fixed(role: Role, spec: &Spec, code: u16, accepts: Accepts) -> Self {
+        Self { flip: code, ..Self::source(role, spec, Field::NONE, accepts) }
+    }
+
+    pub fn dwords(self, dwords: u8) -> Self {
+        Self { width: Width::Fixed(dwords), ..self }
+    }
+
+    /// May also be an AGPR, if the field exists.
+    pub fn or_agpr(self, agpr: Field) -> Self {
+        Self { agpr, accepts: if agpr.exists() { self.accepts | Accepts::AGPR } else { self.accepts }, ..self }
+    }
+
+    pub fn is_address(&self) -> bool {
+        matches!(self.role, Role::Addr | Role::MoreAddr(_))
+    }
+
+    pub fn can_be_inline(&self) -> bool {
+        self.accepts.intersects(Accepts::INLINE)
+    }
+
+    /// An integer that always follows the instruction.
+    pub fn is_plain_constant(&self) -> bool {
+        self.accepts == Accepts::LITERAL && self.ty == OperandType::I32
+    }
+
+    pub fn code(&self, words: &Words) -> u16 {
+        (words.get(self.field) as u16) << self.shift ^ self.flip
+    }
+
+    /// What the field must hold to name `code`, if it can.
+    pub fn field_value(&self, code: u16) -> Option<u32> {
+        let value = u32::from(code ^ self.flip);
+        (value.trailing_zeros() >= self.shift.into() && value >> self.shift <= self.field.max())
+            .then_some(value >> self.shift)
+    }
+}
+
+/// A modifier, or an immediate that is not a source.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ModifierSlot {
+    pub keyword: &'static Keyword,
+    pub field: Field,
+    /// What the field holds when the text does not say.
+    pub default: u32,
+    /// The value that is not printed.
+    pub quiet: Option<u32>,
+    pub signed: bool,
+    /// The values that the assembler takes.
+    pub min: i64,
+    pub max: i64,
+    /// For a list such as `op_sel`, the bits that the text shows, and those of them that may be set.
+    pub listed: u8,
+    pub allowed: u8,
+    /// Bytes for each unit of an offset.
+    pub scale: u8,
+    /// It stands among the operands.
+    pub positional: bool,
+}
+
+impl ModifierSlot {
+    pub fn new(name: &str, field: Field) -> Self {
+        Self {
+            keyword: Keyword::known(name),
+            field,
+            default: 0,
+            quiet: Some(0),
+            signed: false,
+            min: 0,
+            max: field.max().into(),
+            listed: 0,
+            allowed: 0,
+            scale: 1,
+            positional: false,
+        }
+    }
+
+    pub fn default_to(&mut self, default: u32) -> &mut Self {
+        (self.default, self.quiet) = (default, Some(default));
+        self
+    }
+
+    pub fn always_printed(&mut self) -> &mut Self {
+        self.quiet = None;
+        self
+    }
+
+    pub fn signed(&mut self) -> &mut Self {
+        self.signed = true;
+        self.max /= 2;
+        self.min = -self.max - 1;
+        self
+    }
+
+    pub fn listing(&mut self, listed: u8, allowed: u8) -> &mut Self {
+        (self.listed, self.allowed) = (listed, allowed);
+        self
+    }
+
+    /// The value as the text has it.
+    pub fn value(&self, words: &Words) -> i64 {
+        let value = i64::from(words.get(self.field));
+        let unused = 64 - self.field.width();
+        if self.signed { value << unused >> unused } else { value }
+    }
+}

@@ -1,0 +1,160 @@
+//! An instruction as LLVM's text.
+
+use std::fmt;
+
+use crate::constant::Reading;
+use crate::form::{Arg, ModifierSlot, Slot};
+use crate::syntax::{self, Syntax};
+use crate::text::push_hex;
+use crate::{Inst, Value};
+
+impl fmt::Display for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::with_capacity(128);
+        self.print(&mut text);
+        f.pad(&text)
+    }
+}
+
+impl Inst {
+    pub(crate) fn print(&self, out: &mut String) {
+        match self.halves() {
+            None => self.print_one(out),
+            Some([x, y]) => {
+                x.print_one(out);
+                out.push_str(" :: ");
+                y.print_one(out);
+            }
+        }
+    }
+
+    fn print_one(&self, out: &mut String) {
+        let form = self.form();
+        out.push_str(form.mnemonic);
+        out.push_str(form.suffix);
+        let mut separator = " ";
+        for &arg in &form.args {
+            let syntax = if let Arg::Immediate(place) = arg {
+                Some(form.modifiers[usize::from(place)].keyword.syntax)
+            } else {
+                None
+            };
+            if syntax == Some(Syntax::Optional) && self.modifier(crate::Modifier::Imm) == 0 {
+                continue;
+            }
+            out.push_str(separator);
+            separator = if syntax == Some(Syntax::ExportTarget) { " " } else { ", " };
+            self.print_arg(out, arg);
+        }
+        for slot in form.modifiers.iter().filter(|slot| !slot.positional && !self.is_quiet(slot)) {
+            out.push(' ');
+            syntax::print_modifier(out, self, slot, slot.value(self.words()));
+        }
+    }
+
+    fn is_quiet(&self, slot: &ModifierSlot) -> bool {
+        let shown = if slot.keyword.syntax == Syntax::List { slot.allowed.into() } else { u32::MAX };
+        slot.quiet.is_some_and(|quiet| (self.words().get(slot.field) ^ quiet) & shown == 0)
+    }
+
+    fn print_arg(&self, out: &mut String, arg: Arg) {
+        let form = self.form();
+        match arg {
+            Arg::Operand(place) | Arg::Vcc(place) | Arg::Repeat(place) => self.print_operand(out, place),
+            Arg::Off => out.push_str("off"),
+            Arg::Immediate(place) => {
+                let slot = &form.modifiers[usize::from(place)];
+                let value = slot.value(self.words());
+                syntax::print_value(out, self, slot, if self.spelling().negative { value - 0x1_0000 } else { value });
+            }
+            Arg::Addresses(first) => {
+                let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != Some(0);
+                let count = form.slots[first.into()..].iter().take_while(is_present).count() as u8;
+                for place in first..first + count {
+                    out.push_str(if place > first {
+                        ", "
+                    } else if count > 1 {
+                        "["
+                    } else {
+                        ""
+                    });
+                    self.print_operand(out, place);
+                }
+                out.extend((count > 1).then_some(']'));
+            }
+        }
+    }
+
+    fn print_operand(&self, out: &mut String, place: u8) {
+        let slot = &self.form().slots[usize::from(place)];
+        let Some(value) = self.dwords(slot).filter(|&dwords| dwords != 0).and_then(|dwords| self.value(slot, dwords))
+        else {
+            return out.push_str("off");
+        };
+        let wrapper = self.literal_wrapper(place, slot, value);
+        let words = self.words();
+        // `-1` would be another constant, and not the negation of this one.
+        let is_number = !matches!(value, Value::Reg(_)) && wrapper.is_none();
+        let (before, after) = match (words.is_set(slot.neg), words.is_set(slot.abs)) {
+            (false, false) if words.is_set(slot.sext) => ("sext(", ")"),
+            (false, false) => return self.print_value(out, slot, value, wrapper),
+            (true, false) if is_number => ("neg(", ")"),
+            (true, false) => ("-", ""),
+            (false, true) => ("|", "|"),
+            (true, true) => ("-|", "|"),
+        };
+        out.push_str(before);
+        self.print_value(out, slot, value, wrapper);
+        out.push_str(after);
+    }
+
+    /// `lit(` or `lit64(`, where the text had one, or where the bare number would be assembled another way.
+    fn literal_wrapper(&self, place: u8, slot: &Slot, value: Value) -> Option<&'static str> {
+        let (spelling, reading) = (self.spelling(), slot.written_as);
+        let mark = 1 << (place & 7 | u8::from(self.form().is_second_half()) << 3);
+        let could_be_inline = |bits| slot.can_be_inline() && reading.inline_code(self.target(), bits).is_some();
+        let (lit, lit64) = match value {
+            Value::Reg(_) | Value::Inline(_) => return None,
+            _ if spelling.from_text => (spelling.lit & mark != 0, spelling.lit64 & mark != 0),
+            Value::Literal(bits) if reading == Reading::F64 => (could_be_inline(reading.literal_bits(bits)), false),
+            Value::Literal(bits) => (could_be_inline(bits.into()), false),
+            Value::Literal64(bits) => {
+                let is_short_float =
+                    reading == Reading::F64 && bits as u32 == 0 && self.form().slots.iter().all(|s| s.field.exists());
+                (false, bits >> 32 == 0 || is_short_float || could_be_inline(bits))
+            }
+        };
+        lit64.then_some("lit64(").or(lit.then_some("lit("))
+    }
+
+    fn print_value(&self, out: &mut String, slot: &Slot, value: Value, wrapper: Option<&str>) {
+        let reading = slot.written_as;
+        out.extend(wrapper);
+        match value {
+            Value::Reg(reg) => {
+                reg.print(out);
+                let banked = self.banked(slot, reg);
+                if banked != reg {
+                    out.push_str(" /*");
+                    banked.print(out);
+                    out.push_str("*/");
+                }
+            }
+            Value::Inline(code) => reading.print_inline(out, code),
+            // The constant of `s_setreg_imm32_b32` is printed as if it could be inline.
+            Value::Literal(bits) if slot.is_plain_constant() && wrapper.is_none() => {
+                match reading.inline_code(self.target(), bits.into()) {
+                    Some(code) => reading.print_inline(out, code),
+                    None => push_hex(out, bits),
+                }
+            }
+            Value::Literal(bits) if reading.is_16_bit() && wrapper.is_none() => push_hex(out, bits as u16),
+            Value::Literal(bits) => push_hex(out, bits),
+            Value::Literal64(bits) if reading == Reading::F64 && bits as u32 == 0 && wrapper.is_none() => {
+                push_hex(out, bits >> 32)
+            }
+            Value::Literal64(bits) => push_hex(out, bits),
+        }
+        out.extend(wrapper.map(|_| ')'));
+    }
+}
