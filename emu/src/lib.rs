@@ -1,5 +1,6 @@
 //! Loads and executes AMDGPU kernels on a CPU.
 
+pub mod coverage;
 mod finding;
 mod float;
 mod lanes;
@@ -9,6 +10,8 @@ mod machine;
 mod memory;
 mod observer;
 mod ops;
+#[doc(hidden)]
+pub mod properties;
 mod rig;
 mod simd;
 #[cfg(test)]

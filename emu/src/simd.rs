@@ -23,6 +23,8 @@ enum Level {
 pub(crate) type Compiled<A, B> = Arc<dyn Fn(&mut A, &B) + Send + Sync>;
 
 impl Simd {
+    pub const PORTABLE: Self = Self(Level::Portable);
+
     /// What the host has, widest first. The portable path is always the last.
     pub fn available() -> Vec<Self> {
         let mut levels = vec![Level::Portable];

@@ -17,6 +17,8 @@ pub(crate) struct Needs {
     pub ends_block: Cell<bool>,
     /// Set by an approximate operation.
     pub error_bound: Cell<Option<&'static str>>,
+    /// Set when the operation is modelled, but not with these operands.
+    pub refuses_operand: Cell<bool>,
     /// Set when an operand is VCCZ or EXECZ.
     pub zero_flags: Cell<bool>,
 }
@@ -84,6 +86,12 @@ impl<'a> Lowering<'a> {
 
     pub fn unsupported(&self) -> Stop {
         Stop::unsupported(self.inst.mnemonic())
+    }
+
+    /// Stops at an operation that is modelled only for other operands. `what` is the subject of "is not modelled".
+    pub fn unsupported_operand(&self, what: impl std::fmt::Display) -> Op {
+        self.needs.refuses_operand.set(true);
+        self.last(Op::stop(Stop::unsupported(what)))
     }
 
     /// A field that is not negative, or 0 if the instruction has none.

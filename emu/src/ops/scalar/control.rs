@@ -122,7 +122,7 @@ fn send_message(cx: &Lowering<'_>) -> Lowered {
         // It wakes the host, which has nothing to do here.
         INTERRUPT => Op::Nothing,
         DEALLOC_VGPRS if is_recent => Op::Nothing,
-        message => Op::stop(Stop::unsupported(format_args!("message {message} of s_sendmsg"))),
+        message => cx.unsupported_operand(format_args!("message {message} of s_sendmsg")),
     })
 }
 

@@ -29,7 +29,7 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
         "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64" => match immediate & 0xff {
             GET_REALTIME => returning(cx, |wave| wave.steps),
             GET_DOORBELL | GET_SE_ID => returning(cx, |_| 0),
-            message => Ok(Op::stop(Stop::unsupported(format_args!("message {message:#x} of s_sendmsg_rtn")))),
+            message => Ok(cx.unsupported_operand(format_args!("message {message:#x} of s_sendmsg_rtn"))),
         },
         // It fails outside dynamic VGPR mode, in which no HSA kernel starts.
         "s_alloc_vgpr" => Ok(Op::wave(|wave| wave.set_scc(false))),
@@ -128,41 +128,44 @@ fn hardware_field(cx: &Lowering<'_>) -> (u32, Field) {
 
 fn get_register(cx: &Lowering<'_>) -> Lowered {
     let ((number, field), destination) = (hardware_field(cx), cx.scalar_destination(Role::Dst)?);
-    let register = Register::numbered(number, cx.target);
+    let read: Box<dyn Fn(&Machine<'_>) -> u32 + Send + Sync> = match Register::numbered(number, cx.target) {
+        Some(Register::Mode) => Box::new(|machine| machine.wave.mode.0),
+        Some(Register::Kept(register)) => Box::new(move |machine| machine.wave[register]),
+        Some(Register::Computed(value)) => Box::new(value),
+        Some(Register::ExceptionFlags) => return Ok(cx.unsupported_operand("reading the float exception flags")),
+        None => return Ok(cx.unsupported_operand(format_args!("reading hardware register {number}"))),
+    };
     Ok(cx.last(Op::machine(move |machine| {
-        let whole = match register {
-            Some(Register::Mode) => machine.wave.mode.0,
-            Some(Register::Kept(register)) => machine.wave[register],
-            Some(Register::Computed(value)) => value(machine),
-            Some(Register::ExceptionFlags) => return Err(Stop::unsupported("reading the float exception flags")),
-            None => return Err(Stop::unsupported(format_args!("reading hardware register {number}"))),
-        };
-        machine.wave[destination] = field.get(whole);
+        machine.wave[destination] = field.get(read(machine));
         Ok(())
     })))
 }
 
 fn set_register(cx: &Lowering<'_>) -> Lowered {
-    let ((number, field), source) = (hardware_field(cx), cx.scalar(Role::Src0)?);
-    let register = Register::numbered(number, cx.target);
+    let (number, field) = hardware_field(cx);
+    match Register::numbered(number, cx.target) {
+        Some(Register::Mode) => set_mode(cx, field),
+        Some(Register::Kept(register)) => {
+            change(cx, move |wave, [value, _]| wave[register] = field.set(wave[register], value))
+        }
+        Some(Register::Computed(_) | Register::ExceptionFlags) => Ok(Op::Nothing),
+        None => Ok(cx.unsupported_operand(format_args!("writing hardware register {number}"))),
+    }
+}
+
+fn set_mode(cx: &Lowering<'_>, field: Field) -> Lowered {
+    let source = cx.scalar(Role::Src0)?;
     // LLVM relies on this whatever field is named: its feature `setreg-vgpr-msb-fixup`.
     let loads_banks = cx.name == "s_setreg_imm32_b32" && cx.target.family() == Family::Gfx1250;
     let can_enable_traps = cx.target.generation() < Generation::Gfx12;
     Ok(cx.last(Op::machine(move |Machine { wave, .. }| {
         let value = source.read(wave) as u32;
-        match register {
-            Some(Register::Mode) => {
-                wave.mode.set(field, value);
-                if loads_banks {
-                    wave.mode.set(Mode::VGPR_BANKS, Mode::VGPR_BANKS.get(value));
-                }
-                if can_enable_traps && wave.mode.get(Mode::EXCEPTION_ENABLES) != 0 {
-                    return Err(Stop::unsupported("trapping on float exceptions"));
-                }
-            }
-            Some(Register::Kept(register)) => wave[register] = field.set(wave[register], value),
-            Some(Register::Computed(_) | Register::ExceptionFlags) => {}
-            None => return Err(Stop::unsupported(format_args!("writing hardware register {number}"))),
+        wave.mode.set(field, value);
+        if loads_banks {
+            wave.mode.set(Mode::VGPR_BANKS, Mode::VGPR_BANKS.get(value));
+        }
+        if can_enable_traps && wave.mode.get(Mode::EXCEPTION_ENABLES) != 0 {
+            return Err(Stop::unsupported("trapping on float exceptions"));
         }
         Ok(())
     })))
