@@ -101,7 +101,7 @@ fn inactive_lanes_never_change() {
             for inst in Inst::samples(target).filter(|inst| !exempt(inst) && !inst.is(Class::Salu)) {
                 let Some(end) = after(&start, &inst, Simd::default()) else { continue };
                 let mut registers = (Vreg::V0.0..(end.wave.rows.len() / end.wave.rows_per_register) as u32).map(Vreg);
-                let changed = |register| {
+                let changed = |register: Vreg| {
                     lanes_of(inactive).any(|lane| end.wave[register][lane] != start.wave.lane(register, lane))
                 };
                 assert!(!registers.any(changed), "{target}: {inst}");
