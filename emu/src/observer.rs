@@ -1,8 +1,9 @@
 //! The one interface through which traces and checkers watch a run. An observed run uses one thread.
 
-use wavetank_isa::Inst;
+use wavetank_isa::{Inst, Role};
 
 use crate::machine::{Cluster, Wave};
+use crate::ops::Transpose;
 
 pub(crate) trait Observer {
     fn before(&mut self, _step: &Step<'_>) {}
@@ -39,17 +40,56 @@ pub(crate) enum Space {
 pub(crate) enum AccessKind {
     Load,
     Store,
-    Atomic,
+    Atomic { changed: bool },
 }
 
-/// Consecutive bytes that an instruction touched.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Whether an access touched memory. One that did not reads zero and writes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Inside,
+    /// Masked as the hardware intends: by a descriptor's range check, or because a copy has nowhere to go.
+    Dropped,
+    /// Beyond the LDS bytes that the workgroup has.
+    OutsideLds,
+    /// The end of a scalar load that starts inside a region. Its bytes count as never written.
+    PastEnd,
+}
+
+/// Where an access's bytes go to, or come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Peer {
+    /// An operand, byte for byte. A load of less than a register fills the rest with zeros or its sign, unless it
+    /// keeps the other half.
+    Operand(Role),
+    /// The other accesses of the instruction that have the same lane and position.
+    Copy,
+    /// The destination of other lanes, element by element.
+    Transposed(Transpose),
+    /// All of the lane's data operands, by way of an atomic operation or a format.
+    Computed,
+}
+
+/// Consecutive bytes that an instruction touched, or would have. Longer runs come as several accesses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Access {
     pub kind: AccessKind,
     pub space: Space,
     pub address: u64,
-    /// What they hold afterwards.
-    pub bytes: Vec<u8>,
+    pub reach: Reach,
     /// None for an access that the wave makes as a whole.
-    pub lane: Option<usize>,
+    pub lane: Option<u8>,
+    pub peer: Peer,
+    /// The first byte's offset in the peer.
+    pub position: u32,
+    pub len: u8,
+    pub data: [u8; Self::MAX_BYTES],
+}
+
+impl Access {
+    pub const MAX_BYTES: usize = 16;
+
+    /// What was read, or what the memory holds afterwards.
+    pub fn bytes(&self) -> &[u8] {
+        &self.data[..self.len.into()]
+    }
 }

@@ -67,6 +67,20 @@ impl Simd {
             _ => Arc::new(body),
         }
     }
+
+    /// As `compile`, for a part of an operation that runs at once.
+    #[inline(always)]
+    pub(crate) fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        match self.0 {
+            // SAFETY: as in `compile`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { run_avx512(body) },
+            // SAFETY: as in `compile`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { run_avx2(body) },
+            _ => body(),
+        }
+    }
 }
 
 /// The widest that the host has.
@@ -93,4 +107,16 @@ fn with_avx512<A, B>(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compi
 #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
 fn with_avx2<A, B>(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compiled<A, B> {
     Arc::new(move |a, b| body(a, b))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+fn run_avx512<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+fn run_avx2<R>(body: impl FnOnce() -> R) -> R {
+    body()
 }

@@ -8,7 +8,7 @@ use wavetank_isa::{Generation, OperandType, Reg, RegFile, Value};
 
 use crate::lower::first_agpr;
 use crate::machine::{Dispatch, Sreg, Vreg, Wave, lanes_of};
-use crate::observer::{Access, AccessKind, Observer, Space, Step};
+use crate::observer::{Access, AccessKind, Observer, Reach, Space, Step};
 use crate::{Lanes, Memory};
 
 /// The scalar files that an instruction can change.
@@ -83,7 +83,7 @@ impl<'a> Tracer<'a> {
         (Vreg::V0.0..end_of(wave).0).map(Vreg).filter_map(show).collect()
     }
 
-    fn describe(&self, Access { kind, space, address, bytes, .. }: &Access) -> String {
+    fn describe(&self, (Access { kind, space, address, reach, .. }, bytes): &(Access, Vec<u8>)) -> String {
         let place = match space {
             Space::Lds { .. } => format!("LDS+{address:#x}"),
             Space::Scratch { .. } => format!("scratch+{address:#x}"),
@@ -97,8 +97,11 @@ impl<'a> Tracer<'a> {
             _ => bytes.iter().map(|&byte| byte.into()).collect(),
         };
         match kind {
-            AccessKind::Load => format!("read {} bytes at {place}", bytes.len()),
-            AccessKind::Store | AccessKind::Atomic => {
+            _ if *reach != Reach::Inside => format!("skipped {} bytes at {place}, which are out of range", bytes.len()),
+            AccessKind::Load | AccessKind::Atomic { changed: false } => {
+                format!("read {} bytes at {place}", bytes.len())
+            }
+            AccessKind::Store | AccessKind::Atomic { changed: true } => {
                 format!("wrote {} bytes at {place}: {}", bytes.len(), compact(&values, false))
             }
         }
@@ -142,15 +145,19 @@ fn end_of(wave: &Wave) -> Vreg {
 }
 
 /// Joins accesses that follow on in memory, and keeps the last of those to the same bytes.
-fn merged(accesses: &[Access]) -> Vec<Access> {
-    let mut merged: Vec<Access> = Vec::new();
+fn merged(accesses: &[Access]) -> Vec<(Access, Vec<u8>)> {
+    let class = |access: &Access| (access.kind, access.space, access.reach);
+    let mut merged: Vec<(Access, Vec<u8>)> = Vec::new();
     for access in accesses {
-        match merged.last_mut().filter(|last| (last.kind, last.space) == (access.kind, access.space)) {
-            Some(last) if last.address + last.bytes.len() as u64 == access.address => last.bytes.extend(&access.bytes),
-            Some(last) if (last.address, last.bytes.len()) == (access.address, access.bytes.len()) => {
-                last.bytes.clone_from(&access.bytes);
+        let more = access.bytes();
+        match merged.last_mut().filter(|(first, _)| class(first) == class(access)) {
+            Some((first, bytes)) if first.address.wrapping_add(bytes.len() as u64) == access.address => {
+                bytes.extend(more);
             }
-            _ => merged.push(access.clone()),
+            Some((first, bytes)) if (first.address, bytes.len()) == (access.address, more.len()) => {
+                bytes.copy_from_slice(more);
+            }
+            _ => merged.push((*access, more.to_vec())),
         }
     }
     merged

@@ -76,6 +76,11 @@ impl Dispatch {
         SCRATCH_ARENA + cluster % clusters * SCRATCH_PER_CLUSTER + wave as u64 * SCRATCH_PER_WAVE
     }
 
+    /// The offset of a global address in the scratch of whichever wave it belongs to.
+    pub fn scratch_offset(address: u64) -> Option<u64> {
+        (SCRATCH_ARENA..1 << 48).contains(&address).then_some(address % SCRATCH_PER_WAVE)
+    }
+
     /// The wave of this cluster in whose part of the arena a global address lies, and the offset there.
     pub fn scratch_owner(cluster: u64, address: u64) -> Option<(usize, u64)> {
         let offset = address.checked_sub(Self::scratch_address(cluster, 0)).filter(|&at| at < SCRATCH_PER_CLUSTER)?;

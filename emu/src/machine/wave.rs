@@ -140,6 +140,17 @@ impl Wave {
         bytemuck::cast_slice_mut(&mut self.rows[first.0 as usize * rows..][..dwords as usize * rows])
     }
 
+    /// One row of a register.
+    #[inline]
+    pub fn row(&self, register: Vreg, row: usize) -> &[u32; ROW_LANES] {
+        &self.rows[register.0 as usize * self.rows_per_register + row].0
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, register: Vreg, row: usize) -> &mut [u32; ROW_LANES] {
+        &mut self.rows[register.0 as usize * self.rows_per_register + row].0
+    }
+
     /// One lane of any register, even one that there is no room for yet.
     pub fn lane(&self, register: Vreg, lane: usize) -> u32 {
         let row = self.rows.get(register.0 as usize * self.rows_per_register + lane / ROW_LANES);

@@ -1,8 +1,10 @@
 //! Guest bytes that threads share. Every access is atomic, so a kernel's race never tears a host invariant.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use bytemuck::Pod;
 
 /// A view of guest bytes. Its host address and its guest address are equally aligned, up to 8 bytes.
 #[derive(Clone, Copy)]
@@ -27,49 +29,141 @@ impl<'a> Bytes<'a> {
         self.0.get(usize::try_from(offset).ok()?..)?.get(..len).map(Self)
     }
 
-    /// The view as dwords, if it is made of whole aligned ones. They are little-endian, as on every supported host.
-    pub fn dwords(self) -> Option<&'a [AtomicU32]> {
-        // SAFETY: any four shared bytes are a valid `AtomicU32`, and `align_to` sees to the alignment.
-        let (before, dwords, after) = unsafe { self.0.align_to() };
-        (before.is_empty() && after.is_empty()).then_some(dwords)
+    /// The aligned cells in the view, and how many bytes come before the first.
+    #[inline]
+    pub fn cells<C: Cell>(self) -> (usize, &'a [C]) {
+        // SAFETY: any shared bytes are a valid cell, as `Cell` promises, and `align_to` sees to the alignment.
+        let (before, cells, _) = unsafe { self.0.align_to() };
+        (before.len(), cells)
     }
 
-    /// The view as one aligned 64-bit cell, if it is one.
-    pub fn qword(self) -> Option<&'a AtomicU64> {
-        // SAFETY: as for `dwords`.
-        match unsafe { self.0.align_to() } {
-            ([], [qword], []) => Some(qword),
-            _ => None,
-        }
+    /// The view as cells, if it is made of whole aligned ones.
+    #[inline]
+    fn whole_cells<C: Cell>(self) -> Option<&'a [C]> {
+        Some(self.cells().1).filter(|cells| size_of_val(*cells) == self.len())
     }
 
-    /// `out` is as long as the view.
+    /// `out` is as long as the view. An aligned value of up to 8 bytes is read in one piece.
+    #[inline]
     pub fn read(self, out: &mut [u8]) {
-        if let Some(qword) = self.qword() {
-            out.copy_from_slice(&qword.load(Acquire).to_ne_bytes());
-        } else if let Some(dwords) = self.dwords() {
-            for (out, dword) in out.as_chunks_mut().0.iter_mut().zip(dwords) {
-                *out = dword.load(Acquire).to_ne_bytes();
-            }
+        if let Some(cells) = self.whole_cells() {
+            AtomicU64::read_all(cells, out);
+        } else if let Some(cells) = self.whole_cells() {
+            AtomicU32::read_all(cells, out);
+        } else if let Some(cells) = self.whole_cells() {
+            AtomicU16::read_all(cells, out);
         } else {
-            for (out, byte) in out.iter_mut().zip(self.0) {
-                *out = byte.load(Acquire);
-            }
+            AtomicU8::read_all(self.0, out);
         }
     }
 
-    /// `data` is as long as the view.
+    /// `data` is as long as the view. An aligned value of up to 8 bytes is written in one piece.
     pub fn write(self, data: &[u8]) {
-        if let (Some(qword), Ok(data)) = (self.qword(), data.try_into()) {
-            qword.store(u64::from_ne_bytes(data), Release);
-        } else if let Some(dwords) = self.dwords() {
-            for (data, dword) in data.as_chunks().0.iter().zip(dwords) {
-                dword.store(u32::from_ne_bytes(*data), Release);
-            }
+        if let Some(cells) = self.whole_cells() {
+            AtomicU64::write_all(cells, data);
+        } else if let Some(cells) = self.whole_cells() {
+            AtomicU32::write_all(cells, data);
+        } else if let Some(cells) = self.whole_cells() {
+            AtomicU16::write_all(cells, data);
         } else {
-            for (data, byte) in data.iter().zip(self.0) {
-                byte.store(*data, Release);
-            }
+            AtomicU8::write_all(self.0, data);
         }
+    }
+
+    /// Changes the view atomically, if it is an aligned value of 4 or 8 bytes, and gives the old value.
+    pub fn update(self, change: impl Fn(u64) -> u64) -> Option<u64> {
+        if let Some([cell]) = self.whole_cells::<AtomicU32>() {
+            Some(cell.update(SeqCst, SeqCst, |old| change(old.into()) as u32).into())
+        } else if let Some([cell]) = self.whole_cells::<AtomicU64>() {
+            Some(cell.update(SeqCst, SeqCst, change))
+        } else {
+            None
+        }
+    }
+}
+
+/// An atomic integer. Guest values are little-endian, as on every supported host.
+///
+/// # Safety
+/// Any shared bytes of the type's size and alignment must be a valid value of it.
+pub(crate) unsafe trait Cell: Sized {
+    type Value: Pod;
+
+    fn get(&self) -> Self::Value;
+
+    fn set(&self, value: Self::Value);
+
+    #[inline(always)]
+    fn read_all(cells: &[Self], out: &mut [u8]) {
+        for (out, cell) in out.chunks_exact_mut(size_of::<Self>()).zip(cells) {
+            out.copy_from_slice(bytemuck::bytes_of(&cell.get()));
+        }
+    }
+
+    #[inline(always)]
+    fn write_all(cells: &[Self], data: &[u8]) {
+        for (data, cell) in data.chunks_exact(size_of::<Self>()).zip(cells) {
+            cell.set(bytemuck::pod_read_unaligned(data));
+        }
+    }
+}
+
+// SAFETY: it is a plain shared `u8`.
+unsafe impl Cell for AtomicU8 {
+    type Value = u8;
+
+    #[inline(always)]
+    fn get(&self) -> u8 {
+        self.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn set(&self, value: u8) {
+        self.store(value, Release);
+    }
+}
+
+// SAFETY: it is a plain shared `u16`.
+unsafe impl Cell for AtomicU16 {
+    type Value = u16;
+
+    #[inline(always)]
+    fn get(&self) -> u16 {
+        self.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn set(&self, value: u16) {
+        self.store(value, Release);
+    }
+}
+
+// SAFETY: it is a plain shared `u32`.
+unsafe impl Cell for AtomicU32 {
+    type Value = u32;
+
+    #[inline(always)]
+    fn get(&self) -> u32 {
+        self.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn set(&self, value: u32) {
+        self.store(value, Release);
+    }
+}
+
+// SAFETY: it is a plain shared `u64`.
+unsafe impl Cell for AtomicU64 {
+    type Value = u64;
+
+    #[inline(always)]
+    fn get(&self) -> u64 {
+        self.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn set(&self, value: u64) {
+        self.store(value, Release);
     }
 }

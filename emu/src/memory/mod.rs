@@ -4,7 +4,7 @@ mod bytes;
 
 use std::sync::atomic::AtomicU64;
 
-pub(crate) use bytes::Bytes;
+pub(crate) use bytes::{Bytes, Cell};
 
 use crate::machine::SCRATCH_ARENA;
 
@@ -116,6 +116,18 @@ impl<'a> Region<'a> {
     pub(crate) fn get(&self, address: u64, len: usize) -> Option<Bytes<'_>> {
         self.bytes().get(address.checked_sub(self.address)?, len)
     }
+
+    /// Up to `len` bytes at a guest address, if that is inside.
+    #[inline]
+    pub(crate) fn rest(&self, address: u64, len: usize) -> Option<Bytes<'_>> {
+        let left = self.end().checked_sub(address).filter(|&left| left > 0)?;
+        self.get(address, left.min(len as u64) as usize)
+    }
+
+    /// How far an address is from the region's start or end, or 0 if it is between them.
+    pub(crate) fn distance(&self, address: u64) -> u64 {
+        address.abs_diff(address.clamp(self.address, self.end()))
+    }
 }
 
 #[derive(Default)]
@@ -159,6 +171,6 @@ impl<'a> Memory<'a> {
 
     /// The region that a wild address most likely was meant for.
     pub(crate) fn nearest(&self, address: u64) -> Option<&Region<'a>> {
-        self.regions.iter().min_by_key(|region| address.abs_diff(address.clamp(region.address, region.end())))
+        self.regions.iter().min_by_key(|region| region.distance(address))
     }
 }

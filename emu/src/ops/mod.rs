@@ -1,9 +1,11 @@
 //! What each operation does. A definition runs once for an instruction, when its block is lowered, and gives an `Op`.
 
 mod matrix;
+mod memory;
 mod scalar;
 mod vector;
 
+pub(crate) use memory::Transpose;
 use wavetank_isa::Encoding;
 
 use crate::finding::Stop;
@@ -59,10 +61,12 @@ pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
     use Encoding::*;
     let op = match cx.inst.encoding() {
         Sop1 | Sop2 | Sopc | Sopk | Sopp => scalar::lower(cx),
-        Smem => Err(cx.unsupported()),
+        Smem => memory::lower_scalar(cx),
         _ if cx.mode.skips_vector_instructions(cx.target) => Ok(Op::Nothing),
         Vop3p => matrix::lower(cx).unwrap_or_else(|| vector::lower(cx)),
         Vop1 | Vop2 | Vopc | Vop3 | Vopd | Vopd3 => vector::lower(cx),
+        Ds | Flat | Global | Scratch | Buffer | TypedBuffer => memory::lower(cx),
+        _ if cx.name.starts_with("tensor_") => memory::lower(cx),
         _ => Err(cx.unsupported()),
     }?;
     Ok(if cx.needs.zero_flags.take() { Op::wave(update_zero_flags).then(op) } else { op })

@@ -1,0 +1,113 @@
+//! Plain loads and stores, in every address space.
+
+use wavetank_isa::{Modifier, Role};
+
+use super::address::Addressing;
+use super::port::{Part, Port};
+use super::registers::{Tuple, Values, active_rows, keeps_other_half};
+use super::{Name, Width, accesses_per_lane};
+use crate::finding::Stop;
+use crate::lower::Lowering;
+use crate::machine::{Field, ROW_LANES, Sreg, Wave, lanes_of};
+use crate::observer::Peer;
+use crate::ops::{Lowered, Op};
+
+/// What loads and stores have in common.
+struct Transfer {
+    addressing: Addressing,
+    width: Width,
+    /// Each access of a lane, and its registers.
+    parts: Vec<(Part, Tuple)>,
+    /// A block transfer has 32 parts, of which M0 chooses.
+    is_block: bool,
+    /// The part of the register, if it is not all of it.
+    half: Option<Field>,
+}
+
+impl Transfer {
+    fn of(cx: &Lowering<'_>, loads: bool) -> Result<Self, Stop> {
+        let (name, width) = (Name(cx.name), Width::of(cx)?);
+        let (is_block, half) = (name.has("block"), name.has("d16").then(|| Field::half(name.has("hi"))));
+        let mut accesses = match is_block {
+            true => (0..32).map(|dword| (4 * dword, Role::Data0)).collect(),
+            false => accesses_per_lane(cx, width.bytes),
+        };
+        if !loads {
+            // With equal offsets only the first value is stored (CDNA4 guide, 11.3.1).
+            accesses.dedup_by_key(|(offset, _)| *offset);
+        }
+        let part = |((offset, data), index)| {
+            let role = if loads { Role::Dst } else { data };
+            let dword = if loads || is_block { index * width.dwords() } else { 0 };
+            let position = 4 * dword + half.map_or(0, |half| half.0 / 8);
+            let part = Part { offset, bytes: width.bytes, peer: Peer::Operand(role), position };
+            Ok((part, Tuple { first: cx.vector(role)? + dword, dwords: width.dwords(), simd: cx.simd }))
+        };
+        let parts = accesses.into_iter().zip(0..).map(part).collect::<Result<_, Stop>>()?;
+        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, is_block, half })
+    }
+
+    #[inline]
+    fn parts(&self, wave: &Wave) -> impl Iterator<Item = (Part, Tuple)> + use<'_> {
+        let chosen = if self.is_block { wave[Sreg::M0].into() } else { (1 << self.parts.len()) - 1 };
+        lanes_of(chosen).map(|index| self.parts[index])
+    }
+
+    #[inline]
+    fn load(&self, port: &mut Port<'_, '_>, keeps_other_half: bool) {
+        for (row, lanes) in active_rows(port.machine.wave) {
+            let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
+            for (part, destination) in self.parts(port.machine.wave) {
+                let mut values: Values = [0; _];
+                port.read_lanes(&addresses, lanes, part, &mut values);
+                if self.width.bytes < 4 {
+                    self.widen(&mut values, keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));
+                }
+                if !port.has_faulted() {
+                    destination.write(port.machine.wave, row, lanes, &values);
+                }
+            }
+        }
+    }
+
+    fn widen(&self, values: &mut Values, kept: Option<&[u32; ROW_LANES]>) {
+        let field = self.half.unwrap_or(Field::WHOLE);
+        for (value, &kept) in values.iter_mut().zip(kept.unwrap_or(&[0; ROW_LANES])) {
+            *value = field.set(kept, self.width.extend(*value));
+        }
+    }
+
+    #[inline]
+    fn store(&self, port: &mut Port<'_, '_>) {
+        let mut values: Values = [0; _];
+        for (row, lanes) in active_rows(port.machine.wave) {
+            let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
+            for (part, source) in self.parts(port.machine.wave) {
+                source.read(port.machine.wave, row, &mut values);
+                if let Some(half) = self.half {
+                    values[..ROW_LANES].iter_mut().for_each(|value| *value = half.get(*value));
+                }
+                port.write_lanes(&addresses, lanes, part, &values);
+            }
+        }
+    }
+}
+
+pub(super) fn load(cx: &Lowering<'_>) -> Lowered {
+    let (transfer, keeps_other_half) = (Transfer::of(cx, true)?, keeps_other_half(cx.target));
+    with_status(cx, Op::machine(move |machine| Port::open(machine, |port| transfer.load(port, keeps_other_half))))
+}
+
+pub(super) fn store(cx: &Lowering<'_>) -> Lowered {
+    let transfer = Transfer::of(cx, false)?;
+    Ok(Op::machine(move |machine| Port::open(machine, |port| transfer.store(port))))
+}
+
+/// With `tfe`, a buffer load has one more register, which tells of pages that are not resident. Here all are.
+pub(super) fn with_status(cx: &Lowering<'_>, load: Op) -> Lowered {
+    if !cx.flag(Modifier::Tfe) {
+        return Ok(load);
+    }
+    let status = cx.vector(Role::Dst)? + (cx.dwords(Role::Dst) - 1);
+    Ok(load.then(Op::wave(move |wave| lanes_of(wave.exec()).for_each(|lane| wave[status][lane] = 0))))
+}
