@@ -319,3 +319,6 @@ impl<const K: usize, const GROUP: usize> Adder<K> for Rdna4<GROUP> {
         self.0.nan(c, a, b)
     }
 }
+
+#[cfg(test)]
+mod tests;
