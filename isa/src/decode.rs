@@ -3,7 +3,7 @@
 use crate::bits::Words;
 use crate::form::{Accepts, Form};
 use crate::table::{Layout, Table};
-use crate::{Inst, Target, Value, source, syntax};
+use crate::{Generation, Inst, RegFile, Target, Value, source, syntax};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -63,7 +63,10 @@ impl Inst {
             }
             let fits = match self.value(slot, dwords)? {
                 Value::Reg(reg) if reg.file().is_vector() => slot.accepts.intersects(Accepts::VECTOR),
-                Value::Reg(_) if slot.written => slot.code(words) <= source::EXEC + 1,
+                Value::Reg(reg) if reg.file() == RegFile::LdsDirect => {
+                    !slot.written && (form.is_half() || self.target().generation() <= Generation::Gfx10)
+                }
+                Value::Reg(reg) if reg.file() == RegFile::Null => true,
                 Value::Reg(_) => dwords <= 2 || !slot.accepts.intersects(Accepts::VECTOR),
                 Value::Inline(_) => !slot.written && (slot.accepts.intersects(Accepts::INLINE) || form.is_valu()),
                 Value::Literal(_) | Value::Literal64(_) => {

@@ -65,6 +65,13 @@ pub(crate) struct Spelling {
     pub negative: bool,
 }
 
+impl Spelling {
+    /// The bit of `lit` and `lit64` for an operand.
+    pub fn mark(form: &Form, place: u8) -> u16 {
+        1 << (place & 7 | u8::from(form.is_second_half()) << 3)
+    }
+}
+
 /// One instruction of one target. `Display` gives LLVM's text.
 #[derive(Clone)]
 pub struct Inst {
@@ -246,7 +253,7 @@ impl Inst {
             }
             // Numbers of 8, 8, 6, 6 and 4 bits.
             Width::Matrix { format, dwords } => {
-                [8, 8, 6, 6, 4].get(self.words.get(format) as usize)? * u32::from(dwords) / 8
+                [8, 8, 6, 6, 4].get(self.words.get(format) as usize).unwrap_or(&8) * u32::from(dwords) / 8
             }
             Width::Enabled(field) => self.words.is_set(field).into(),
         })

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::constant::Reading;
 use crate::form::{Arg, ModifierSlot, Slot};
+use crate::inst::Spelling;
 use crate::syntax::{self, Syntax};
 use crate::text::push_hex;
 use crate::{Inst, Value};
@@ -94,7 +95,7 @@ impl Inst {
         let wrapper = self.literal_wrapper(place, slot, value);
         let words = self.words();
         // `-1` would be another constant, and not the negation of this one.
-        let is_number = !matches!(value, Value::Reg(_)) && wrapper.is_none();
+        let is_number = !matches!(value, Value::Reg(_));
         let (before, after) = match (words.is_set(slot.neg), words.is_set(slot.abs)) {
             (false, false) if words.is_set(slot.sext) => ("sext(", ")"),
             (false, false) => return self.print_value(out, slot, value, wrapper),
@@ -111,7 +112,7 @@ impl Inst {
     /// `lit(` or `lit64(`, where the text had one, or where the bare number would be assembled another way.
     fn literal_wrapper(&self, place: u8, slot: &Slot, value: Value) -> Option<&'static str> {
         let (spelling, reading) = (self.spelling(), slot.written_as);
-        let mark = 1 << (place & 7 | u8::from(self.form().is_second_half()) << 3);
+        let mark = Spelling::mark(self.form(), place);
         let could_be_inline = |bits| slot.can_be_inline() && reading.inline_code(self.target(), bits).is_some();
         let (lit, lit64) = match value {
             Value::Reg(_) | Value::Inline(_) => return None,

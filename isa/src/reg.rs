@@ -221,6 +221,18 @@ impl Reg {
         Self { index: self.index + by, ..self }
     }
 
+    pub(crate) fn aligned_down(self, alignment: u32) -> Self {
+        Self { index: self.index & !(alignment as u16 - 1), ..self }
+    }
+
+    /// The register in an operand of so many dwords, if it can be one. `null` and its like have no width of their own.
+    pub(crate) fn widened(self, dwords: u8) -> Option<Self> {
+        let is_elastic = matches!(self.file.spelling(), Spelling::Fixed(_))
+            || (self.file, self.index) == (RegFile::FlatScratchBase, 0);
+        (self.dwords == dwords || (is_elastic && u16::from(dwords) <= self.file.capacity()))
+            .then_some(Self { dwords, ..self })
+    }
+
     pub(crate) fn print(self, out: &mut String) {
         match (self.file.spelling(), self.dwords) {
             (Spelling::Numbered(prefix), 1) => {
@@ -236,7 +248,9 @@ impl Reg {
                 push_decimal(out, self.end() - 1);
                 out.push(']');
             }
-            (Spelling::LowAndHigh(name), 1) => out.extend([name, if self.index == 0 { "_lo" } else { "_hi" }]),
+            (Spelling::LowAndHigh(name), dwords) if dwords == 1 || self.file == RegFile::FlatScratchBase => {
+                out.extend([name, if self.index == 0 { "_lo" } else { "_hi" }])
+            }
             (Spelling::LowAndHigh(name) | Spelling::Fixed(name), _) => out.push_str(name),
         }
     }

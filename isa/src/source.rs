@@ -45,7 +45,7 @@ pub(crate) fn scalar_file(target: Target, file: RegFile) -> Option<(u16, u16)> {
         (RegFile::Vccz, _) => (generation <= Gfx10, 251, 1),
         (RegFile::Execz, _) => (generation <= Gfx10, 252, 1),
         (RegFile::Scc, _) => (true, 253, 1),
-        (RegFile::LdsDirect, _) => (generation <= Gfx10 && !target.has(Feature::UnifiedRegisters), 254, 1),
+        (RegFile::LdsDirect, _) => (!target.has(Feature::AlignedVgprs), 254, 1),
         _ => return None,
     };
     present.then_some((first, count))

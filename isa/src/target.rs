@@ -26,6 +26,21 @@ pub enum Family {
 }
 
 impl Family {
+    /// From the oldest.
+    pub const ALL: [Self; 15] = {
+        use Family::*;
+        [
+            Gfx600, Gfx700, Gfx803, Gfx900, Gfx906, Gfx908, Gfx90a, Gfx942, Gfx950, Gfx1010, Gfx1030, Gfx1100, Gfx1151,
+            Gfx1201, Gfx1250,
+        ]
+    };
+
+    /// The processor that the family is named after.
+    pub fn target(self) -> Target {
+        let processor = PROCESSORS.iter().position(|row| Self::numbered(&row.0[3..]) == Some(self));
+        Target::new(processor.expect("a processor for each family"))
+    }
+
     /// The family that the instruction table calls by a number such as `90a`.
     pub(crate) fn numbered(number: &str) -> Option<Self> {
         use Family::*;

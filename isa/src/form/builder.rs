@@ -3,6 +3,7 @@
 use super::{Accepts, Arg, Form, ModifierSlot, Slot};
 use crate::bits::{Field, Pattern, Words, bit, bits};
 use crate::constant::Reading;
+use crate::syntax::Syntax;
 use crate::table::{Flag, Format, Layout, Row, Spec};
 use crate::target::Feature;
 use crate::{Counter, Encoding, Family, Generation, RegFile, Role, Target, WaveSize, source};
@@ -56,6 +57,8 @@ impl<'a> Builder<'a> {
             slots: Vec::new(),
             args: Vec::new(),
             modifiers: Vec::new(),
+            required_modifier: None,
+            may_omit_vcc: false,
             reads: row.reads.clone(),
             writes: row.writes.clone(),
             counters: row.flags.value("wait").into_iter().flat_map(|list| list.split(',')).map(counter).collect(),
@@ -147,6 +150,7 @@ impl<'a> Builder<'a> {
         } else {
             let place = self.hidden(Slot { flip: source::VCC, ..slot });
             self.form.args.push(Arg::Vcc(place));
+            self.form.may_omit_vcc = true;
         }
     }
 
@@ -202,7 +206,9 @@ impl<'a> Builder<'a> {
         if !(form.is_salu() || form.encoding == Encoding::Smem || form.has(Flag::IgnoresExec)) {
             form.reads.push(RegFile::Exec);
         }
-        form.decided_bits = form.decided_bits.max(form.pattern.decided_bits());
+        form.decided_bits = form.pattern.decided_bits();
+        let is_required = |slot: &ModifierSlot| matches!(slot.keyword.syntax, Syntax::Dpp | Syntax::Dpp8 | Syntax::Dim);
+        form.required_modifier = form.modifiers.iter().position(is_required).map(|place| place as u8);
         form
     }
 }

@@ -61,7 +61,9 @@ fn modes(b: &Builder<'_>) -> Vec<Mode> {
     match b.form.encoding {
         Encoding::Scratch => {
             let has_both = b.generation >= Generation::Gfx11 || b.is_gfx942_or_950();
-            let has_neither = has_both || b.target.family() == Family::Gfx1030;
+            let has_neither = has_both
+                || b.target.family() == Family::Gfx1030
+                || (b.generation == Generation::Gfx10 && b.has(Flag::Lds));
             let modes = [vector_only, Mode { address: false, base: true }].into_iter();
             modes
                 .chain(has_both.then_some(both))

@@ -47,6 +47,15 @@ pub(crate) fn address_dwords(inst: &Inst) -> u32 {
     extra + gradients + components.div_ceil(1 + inst.modifier(Modifier::A16) as u32)
 }
 
+/// Whether the assembler takes a tuple of this width for the address, although the address may be narrower.
+pub(crate) fn takes_address_tuple(inst: &Inst, dwords: u32) -> bool {
+    if inst.target().generation() < Generation::Gfx10 {
+        inst.form().flags.numbers("tuples").any(|tuple| dwords == tuple.into())
+    } else {
+        dwords == 8 && (5..8).contains(&address_dwords(inst))
+    }
+}
+
 pub(super) fn uses_sample_format(target: Target, row: &Row) -> bool {
     target.generation() == Generation::Gfx12 && (row.source("sampler").is_some() || row.flags.has(Flag::Msaa))
 }

@@ -15,13 +15,14 @@ mod scalar;
 mod slot;
 mod vector;
 
-pub(crate) use image::{DIMENSIONS, address_dwords};
+pub(crate) use image::{DIMENSIONS, address_dwords, takes_address_tuple};
 pub(crate) use slot::{Accepts, ModifierSlot, Slot, Width};
 
 use crate::bits::{Pattern, Words};
+use crate::syntax::Syntax;
 use crate::table::{self, Flag, Flags, Format, Row};
 use crate::target::Feature;
-use crate::{Counter, Encoding, Extension, Generation, Modifier, RegFile, Role, Target, WaveSize};
+use crate::{Counter, Encoding, Extension, Generation, Modifier, OperandType, RegFile, Role, Target, WaveSize};
 use builder::Builder;
 
 /// One of the comma-separated items after the mnemonic.
@@ -61,6 +62,9 @@ pub(crate) struct Form {
     pub args: Vec<Arg>,
     /// In the order of the text.
     pub modifiers: Vec<ModifierSlot>,
+    /// The place of a modifier that has no default.
+    pub required_modifier: Option<u8>,
+    pub may_omit_vcc: bool,
     pub reads: Vec<RegFile>,
     pub writes: Vec<RegFile>,
     pub counters: Vec<Counter>,
@@ -108,6 +112,27 @@ impl Form {
             Format::Vopd3X => Some(Format::Vopd3Y),
             _ => None,
         }
+    }
+
+    pub fn is_half(&self) -> bool {
+        matches!(self.encoding, Encoding::Vopd | Encoding::Vopd3)
+    }
+
+    /// Whether a last operand may be left out, and then is zero.
+    pub fn is_optional(&self, arg: Arg) -> bool {
+        let Arg::Immediate(place) = arg else { return false };
+        let syntax = self.modifiers[usize::from(place)].keyword.syntax;
+        self.args.last() == Some(&arg) && matches!(syntax, Syntax::Optional | Syntax::ScalarOffset)
+    }
+
+    pub fn required_args(&self) -> usize {
+        self.args.iter().filter(|&&arg| !matches!(arg, Arg::Vcc(_)) && !self.is_optional(arg)).count()
+    }
+
+    /// Whether DPP runs on the 64-bit ALU, which has few lane patterns.
+    pub fn is_double_rate_dpp(&self) -> bool {
+        let is_wide = |slot: &Slot| slot.ty != OperandType::Mask && slot.width != Width::Fixed(1);
+        self.slots.iter().any(is_wide) || self.flags.value("needs") == Some("dpp64")
     }
 
     pub fn is_second_half(&self) -> bool {

@@ -33,7 +33,12 @@ pub(super) fn alu(mut b: Builder<'_>) -> Vec<Builder<'_>> {
                 | "delay"
                 | "gpr_idx"
         ) {
-            b.immediate(spec.word, if has_simm16 { bits(0, 16) } else { next_field() });
+            let slot = b.immediate(spec.word, if has_simm16 { bits(0, 16) } else { next_field() });
+            match spec.word {
+                "gpr_idx" => slot.max = 15,
+                "uimm16" | "optional" | "hwreg" | "sendmsg" => {}
+                _ => slot.min = i16::MIN.into(),
+            }
             continue;
         }
         let role = roles.next().expect("at most three sources");
@@ -113,8 +118,7 @@ fn byte_offsets<'a>(b: &Builder<'a>) -> Vec<Builder<'a>> {
         immediate.require(bits(57, 7), source::null(b.target));
         register_offset(&mut register, bits(57, 7));
         register.require(bits(32, 21), false);
-        // `null` with a zero offset reads as the immediate form.
-        immediate.form.decided_bits = register.form.pattern.decided_bits();
+
         return if b.generation == Generation::Gfx12 { vec![immediate, both] } else { vec![immediate, register, both] };
     }
     immediate.require(bit(17), true);
@@ -139,9 +143,7 @@ fn immediate_offset(b: &mut Builder<'_>, positional: bool) {
     };
     let is_buffer = b.row.source("rsrc").is_some();
     let slot = if positional { b.immediate("scalar_offset", field) } else { b.modifier("scalar_offset", field) };
-    if generation < Generation::Gfx12 {
-        slot.always_printed();
-    }
+    slot.always_printed();
     if generation > Generation::Gfx8 {
         slot.signed();
     }

@@ -237,9 +237,8 @@ fn long_modifiers(b: &mut Builder<'_>, halves: bool) {
     b.modifier_if(b.has(Flag::Bitop3), "bitop3", bits(61, 3).then(8, 3).then(59, 2));
     let op_sel = |b: &mut Builder<'_>| {
         if halves || b.has(Flag::OpSel) {
-            let has_destination = row.results.iter().any(|spec| spec.ty != OperandType::Mask);
-            let usual = (1 << row.sources.len()) - 1 | u8::from(has_destination) << 3;
-            let listed = row.flags.mask("selects").unwrap_or(usual);
+            let sources = row.sources.iter().filter(|spec| spec.ty != OperandType::Mask).count();
+            let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | 0b1000);
             b.modifier("op_sel", bits(11, 4)).listing(listed, listed);
         }
     };

@@ -189,6 +189,10 @@ impl Keyword {
         BY_NAME.get(name).copied()
     }
 
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        MODIFIERS.iter().map(|keyword| keyword.name)
+    }
+
     /// For the builders, which name only keywords that exist.
     pub fn known(name: &str) -> &'static Self {
         let unnamed = || UNNAMED.iter().find(|(known, _)| *known == name).map(|(_, keyword)| keyword);

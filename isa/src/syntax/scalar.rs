@@ -43,12 +43,14 @@ pub(super) fn print_version(out: &mut String, inst: &Inst, value: u32) {
     if inst.spelling().from_text || value & 0x1f00 != 0 {
         return push_hex(out, value);
     }
+    let bits = VERSION_BITS.iter().filter(|bit| value & bit.1 != 0);
+    out.extend(bits.clone().skip(1).map(|_| '('));
     match VERSIONS.iter().find(|version| version.1 == value & 0xff) {
         Some((name, _)) => out.push_str(name),
         None if value <= 0xff => push_hex(out, value),
         None => push_decimal(out, value & 0xff),
     }
-    out.extend(VERSION_BITS.iter().filter(|bit| value & bit.1 != 0).flat_map(|bit| ["|", bit.0]));
+    out.extend(bits.enumerate().flat_map(|(index, bit)| [if index == 0 { "|" } else { ")|" }, bit.0]));
 }
 
 /// The caller's symbols, and the names of versions.

@@ -133,6 +133,7 @@ fn accepts(class: &str) -> Accepts {
         "v_inline" => A::VGPR | A::INLINE,
         "v_lds" => A::VGPR | A::LDS_DIRECT,
         "reg" => A::SCALAR,
+        "null" => A::NULL,
         "s" => A::SCALAR | A::INLINE | A::LITERAL,
         "s_inline" => A::SCALAR | A::INLINE,
         "s_lds" => A::SCALAR | A::INLINE | A::LITERAL | A::LDS_DIRECT,
