@@ -1,5 +1,6 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
+mod asm;
 mod conform;
 mod files;
 mod launch;
@@ -28,6 +29,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
+    /// Assembles a file, and links it into a code object
+    Asm(asm::Args),
 }
 
 impl Command {
@@ -35,6 +38,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Conform(args) => conform::run(&args),
+            Self::Asm(args) => asm::run(args),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The AMDGPU instruction set: targets, registers, encodings, assembly text and code objects.
 
+pub mod asm;
 mod bits;
 mod constant;
 mod decode;

@@ -1,5 +1,6 @@
 //! Renders wavetank's findings for people and for programs.
 
+mod assembly;
 mod diagnostic;
 mod record;
 mod run;

@@ -23,38 +23,33 @@ pub(super) struct Kernel {
 }
 
 /// Reads `amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-`. Newer LLVMs spell the architecture otherwise.
-pub(super) fn parse_target_id(id: &str) -> std::result::Result<(Os, Target), String> {
+fn parse_target_id(id: &str) -> std::result::Result<(Os, Target), String> {
     let [_, _, os, _, processor] = id.splitn(5, '-').collect::<Vec<_>>()[..] else {
         return Err(format!("expected a target such as \"amdgcn-amd-amdhsa--gfx942\", not \"{id}\""));
     };
-    let mut parts = processor.split(':');
-    let target = parts.next().unwrap_or_default().parse::<Target>().map_err(|error| error.to_string())?;
-    let mut flags = target.elf_flags();
-    for feature in parts {
-        let (shift, current) = match feature.strip_suffix(['+', '-']) {
-            Some("xnack") => (8, target.xnack()),
-            Some("sramecc") => (10, target.sramecc()),
-            _ => return Err(format!("expected `xnack` or `sramecc` with `+` or `-`, not `{feature}`")),
-        };
-        if current == Setting::Unsupported {
-            return Err(format!("{target} has no `{feature}` mode"));
-        }
-        let setting = if feature.ends_with('+') { Setting::On } else { Setting::Off };
-        flags = flags & !(3 << shift) | (setting as u32) << shift;
-    }
-    Ok((Os::named(os), Target::from_elf_flags(flags).map_err(|error| error.to_string())?))
+    Ok((Os::named(os), processor.parse::<Target>().map_err(|error| error.to_string())?))
 }
 
 impl Assembler<'_> {
-    /// `.amdgcn_target`. The first one has been found and obeyed before any other line.
+    /// `.amdgcn_target`, which may add XNACK and SRAM ECC settings to the target in use.
     pub(super) fn declare_target(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let start = cursor.skip_blanks();
-        let id = parse_target_id(cursor.raw_string()?).map_err(|message| Error::fatal(cursor.since(start), message))?;
-        self.declared_target.get_or_insert(id);
-        if !self.seeks_target && id.1.elf_flags() != self.target.elf_flags() {
-            let other = if id.1.name() == self.target.name() { "other XNACK or SRAM ECC settings" } else { self.target.name() };
-            return Err(Error::fatal(cursor.since(start), format!("this does not match the target in use, which is {other}")));
+        let id = parse_target_id(cursor.raw_string()?);
+        let refuse = |message| Error::fatal(cursor.since(start), message);
+        let (os, declared) = id.map_err(refuse)?;
+        self.declared_target = Some(declared);
+        if self.seeks_target {
+            return Ok(());
         }
+        if declared.name() != self.target.name() {
+            return Err(refuse(format!("this is for {declared}, but the target is {}", self.target)));
+        }
+        let settings = [(self.target.xnack(), declared.xnack()), (self.target.sramecc(), declared.sramecc())];
+        if settings.iter().any(|&(asked, declared)| asked != Setting::Any && asked != declared) {
+            return Err(refuse("the target has other XNACK or SRAM ECC settings".to_owned()));
+        }
+        let declared = declared.with_true16(self.target.true16());
+        (self.os, self.target) = (os, declared.with_wave_size(self.target.wave_size()).unwrap_or(declared));
         Ok(())
     }
 
@@ -73,7 +68,8 @@ impl Assembler<'_> {
             code.visibility = elf::STV_PROTECTED;
         }
         let entry = self.symbols.get_mut(descriptor);
-        (entry.kind, entry.size, entry.binding, entry.visibility) = (elf::STT_OBJECT, Some(Expr::Known(64)), binding, visibility);
+        (entry.kind, entry.size, entry.binding, entry.visibility) =
+            (elf::STT_OBJECT, Some(Expr::Known(64)), binding, visibility);
         let (field, value) = (Field::Relocation(RelocationKind::Rel64), Expr::address(code_id, ENTRY_OFFSET, at));
         self.fixups.push(Fixup { section, offset: offset + ENTRY_OFFSET as u64, field, value, at });
         Ok(())
@@ -100,7 +96,8 @@ impl Assembler<'_> {
     }
 
     pub(super) fn close_kernel(&mut self, at: Position) -> Result<()> {
-        self.kernels.push(self.open_kernel.take().ok_or_else(|| Error::new(at, "this has no `.amdhsa_kernel` before it"))?);
+        self.kernels
+            .push(self.open_kernel.take().ok_or_else(|| Error::new(at, "this has no `.amdhsa_kernel` before it"))?);
         Ok(())
     }
 
@@ -115,7 +112,7 @@ impl Assembler<'_> {
                     Err(error) => self.report(error),
                 }
             }
-            let (descriptor, complaints) = kernel::build(self.descriptor_target, &values);
+            let (descriptor, complaints) = kernel::build(self.target, &values);
             for (index, message) in complaints.into_iter().filter(|_| values.len() == kernel.values.len()) {
                 self.report(Error::new(index.map_or(kernel.at, |index| kernel.values[index].2), message));
             }
@@ -135,7 +132,10 @@ impl Assembler<'_> {
             }
             let line_start = frame.at + 1;
             frame.at = line_end(&text, line_start);
-            if (Cursor { text: &text[line_start..frame.at], at: 0, whole: cursor.whole }).word().eq_ignore_ascii_case(&closer) {
+            if (Cursor { text: &text[line_start..frame.at], at: 0, whole: cursor.whole })
+                .word()
+                .eq_ignore_ascii_case(&closer)
+            {
                 break line_start;
             }
         };
@@ -143,7 +143,9 @@ impl Assembler<'_> {
         let note = metadata::to_message_pack(&text[start..end], directive == ".amdgpu_metadata");
         match note {
             Ok(note) => self.add_note(NOTE_NAME, NOTE_TYPE, &note, cursor.whole)?,
-            Err(problems) => problems.into_iter().for_each(|(span, message)| self.report(Error::new(at.part(span), message))),
+            Err(problems) => {
+                problems.into_iter().for_each(|(span, message)| self.report(Error::new(at.part(span), message)))
+            }
         }
         Ok(())
     }

@@ -21,8 +21,22 @@ pub(super) struct Condition {
 }
 
 const OPENERS: [&str; 16] = [
-    ".if", ".ifne", ".ifeq", ".ifge", ".ifgt", ".ifle", ".iflt", ".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes",
-    ".ifdef", ".ifndef", ".ifnotdef",
+    ".if",
+    ".ifne",
+    ".ifeq",
+    ".ifge",
+    ".ifgt",
+    ".ifle",
+    ".iflt",
+    ".ifb",
+    ".ifnb",
+    ".ifc",
+    ".ifnc",
+    ".ifeqs",
+    ".ifnes",
+    ".ifdef",
+    ".ifndef",
+    ".ifnotdef",
 ];
 
 impl Assembler<'_> {
@@ -52,7 +66,8 @@ impl Assembler<'_> {
         if condition.state == State::Waiting {
             let holds = self.test(directive, cursor)?;
             cursor.expect_end()?;
-            self.conditions.last_mut().expect("it was just pushed").state = if holds { State::Taking } else { State::Waiting };
+            self.conditions.last_mut().expect("it was just pushed").state =
+                if holds { State::Taking } else { State::Waiting };
         }
         Ok(true)
     }

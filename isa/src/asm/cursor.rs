@@ -75,7 +75,9 @@ impl<'a> Cursor<'a> {
     /// What is between double quotes, with its escapes as they are written.
     pub fn raw_string(&mut self) -> Result<&'a str> {
         let rest = self.rest();
-        let Some(inside) = rest.strip_prefix('"') else { return Err(self.error_here("expected a string in double quotes")) };
+        let Some(inside) = rest.strip_prefix('"') else {
+            return Err(self.error_here("expected a string in double quotes"));
+        };
         let (start, length) = (self.at, quoted_length(rest.as_bytes()));
         self.at += length;
         let contents = inside[..length - 1].strip_suffix('"');

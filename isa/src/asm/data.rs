@@ -51,7 +51,7 @@ impl Assembler<'_> {
                 (Ok(single), Ok(double)) => (single, double),
                 _ => {
                     let mut no_symbols = ();
- let mut reader = Reader::new(text, 0, this.target, &mut no_symbols);
+                    let mut reader = Reader::new(text, 0, this.target, &mut no_symbols);
                     match reader.immediate().ok().filter(|_| reader.end() == text.len()) {
                         Some(Immediate::Float(value)) => (value as f32, value),
                         Some(Immediate::Int(value)) => (value as f32, value as f64),
@@ -124,13 +124,18 @@ impl Assembler<'_> {
     pub(super) fn alignment(&mut self, cursor: &mut Cursor<'_>) -> Result<u64> {
         let start = cursor.skip_blanks();
         let alignment = self.number_in(cursor, 0..=MAX_ALIGNMENT as i64, "an alignment")?.max(1) as u64;
-        if alignment.is_power_of_two() { Ok(alignment) } else { Err(cursor.error_from(start, "an alignment is a power of two")) }
+        if alignment.is_power_of_two() {
+            Ok(alignment)
+        } else {
+            Err(cursor.error_from(start, "an alignment is a power of two"))
+        }
     }
 
     /// `.p2align` and `.balign`: `AMOUNT[, VALUE[, MOST]]`, where the value has `size` bytes.
     pub(super) fn align(&mut self, as_power: bool, size: usize, cursor: &mut Cursor<'_>) -> Result<()> {
         let powers = 0..=MAX_ALIGNMENT.ilog2().into();
-        let alignment = if as_power { 1 << self.number_in(cursor, powers, "a power of two")? } else { self.alignment(cursor)? };
+        let alignment =
+            if as_power { 1 << self.number_in(cursor, powers, "a power of two")? } else { self.alignment(cursor)? };
         let (value, most) = (self.optional_number(cursor)?, self.optional_number(cursor)?);
         let padding = self.sections.padding_to(alignment);
         if most.is_some_and(|most| most > 0 && padding > most as u64) {
@@ -141,7 +146,10 @@ impl Assembler<'_> {
             return self.sections.fill(&NOP, padding / 4, cursor.whole);
         }
         if !padding.is_multiple_of(size as u64) {
-            return Err(Error::new(cursor.whole, format!("{padding} bytes cannot be filled with values of {size} bytes")));
+            return Err(Error::new(
+                cursor.whole,
+                format!("{padding} bytes cannot be filled with values of {size} bytes"),
+            ));
         }
         self.sections.fill(&value.unwrap_or(0).to_le_bytes()[..size], padding / size as u64, cursor.whole)
     }

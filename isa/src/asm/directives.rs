@@ -46,7 +46,9 @@ impl Assembler<'_> {
             ".popsection" => self.sections.pop(at),
 
             ".set" | ".equ" | ".equiv" => self.set(name == ".equiv", cursor),
-            ".globl" | ".global" => self.mark(cursor, |entry| entry.binding = entry.binding.filter(is_weak).or(Some(elf::STB_GLOBAL))),
+            ".globl" | ".global" => {
+                self.mark(cursor, |entry| entry.binding = entry.binding.filter(is_weak).or(Some(elf::STB_GLOBAL)))
+            }
             ".weak" => self.mark(cursor, |entry| entry.binding = Some(elf::STB_WEAK)),
             ".local" => self.mark(cursor, |entry| entry.binding = Some(elf::STB_LOCAL)),
             ".protected" => self.mark(cursor, |entry| entry.visibility = elf::STV_PROTECTED),
@@ -62,7 +64,9 @@ impl Assembler<'_> {
             ".purgem" => self.purge_macro(cursor),
             ".exitm" => self.leave_expansion(at),
             ".rept" | ".rep" | ".irp" | ".irpc" => self.start_loop(name, cursor),
-            ".endm" | ".endmacro" | ".endr" | ".end_amdgpu_metadata" => Err(Error::new(word, format!("`{name}` has nothing to end"))),
+            ".endm" | ".endmacro" | ".endr" | ".end_amdgpu_metadata" => {
+                Err(Error::new(word, format!("`{name}` has nothing to end")))
+            }
             ".include" => self.include(cursor),
             ".err" | ".error" | ".abort" | ".warning" | ".print" => self.message(name, cursor),
 
@@ -89,7 +93,9 @@ impl Assembler<'_> {
             ".altmacro" | ".noaltmacro" => self.alternate_macros = name == ".altmacro",
             ".previous" => self.sections.switch_back(),
             ".end" => self.frames.clear(),
-            ".addrsig" | ".addrsig_sym" | ".extern" | ".no_dead_strip" | ".cg_profile" | ".line" => _ = cursor.take_rest(),
+            ".addrsig" | ".addrsig_sym" | ".extern" | ".no_dead_strip" | ".cg_profile" | ".line" => {
+                _ = cursor.take_rest()
+            }
             _ if name.starts_with(".cfi_") => _ = cursor.take_rest(),
             _ => {
                 let unknown = || Error::new(word, format!("unknown directive `{name}`"));
@@ -159,14 +165,24 @@ impl Assembler<'_> {
     }
 
     /// Reads `NAME, SIZE[, ALIGNMENT]`.
-    pub(super) fn sized_variable<'a>(&mut self, alignment: u64, cursor: &mut Cursor<'a>) -> Result<(&'a str, i64, u64)> {
+    pub(super) fn sized_variable<'a>(
+        &mut self,
+        alignment: u64,
+        cursor: &mut Cursor<'a>,
+    ) -> Result<(&'a str, i64, u64)> {
         let name = cursor.name()?;
         cursor.expect(',')?;
         let size = self.number_in(cursor, 0..=MAX_IMAGE_SIZE as i64, "a size")?;
         Ok((name, size, if cursor.eat(',') { self.alignment(cursor)? } else { alignment }))
     }
 
-    pub(super) fn define_variable(&mut self, name: &str, place: Definition, size: i64, at: Position) -> Result<SymbolId> {
+    pub(super) fn define_variable(
+        &mut self,
+        name: &str,
+        place: Definition,
+        size: i64,
+        at: Position,
+    ) -> Result<SymbolId> {
         let id = self.symbols.define(name, place, at)?;
         let entry = self.symbols.get_mut(id);
         (entry.kind, entry.size) = (elf::STT_OBJECT, Some(Expr::Known(size)));
@@ -194,16 +210,20 @@ impl Assembler<'_> {
         let start = cursor.skip_blanks();
         let place = match self.symbols.read(cursor, self.sections.here(), true)?.0 {
             Term::Int(offset) => Some((self.sections.current, offset as u64)),
-            Term::Address(address) if address.minus.is_none() => {
-                self.symbols.place(address.symbol).map(|(section, at)| (section, at.wrapping_add_signed(address.addend)))
-            }
+            Term::Address(address) if address.minus.is_none() => self
+                .symbols
+                .place(address.symbol)
+                .map(|(section, at)| (section, at.wrapping_add_signed(address.addend))),
             _ => None,
         };
-        let (section, offset) = place.ok_or_else(|| cursor.error_from(start, "expected an offset, `.` or an earlier label"))?;
+        let (section, offset) =
+            place.ok_or_else(|| cursor.error_from(start, "expected an offset, `.` or an earlier label"))?;
         cursor.expect(',')?;
         let start = cursor.skip_blanks();
-        let kind = RelocationKind::from_name(cursor.word()).ok_or_else(|| cursor.error_from(start, "unknown relocation"))?;
-        let value = if cursor.eat(',') { self.symbols.read(cursor, self.sections.here(), false)?.1 } else { Expr::Known(0) };
+        let kind =
+            RelocationKind::from_name(cursor.word()).ok_or_else(|| cursor.error_from(start, "unknown relocation"))?;
+        let value =
+            if cursor.eat(',') { self.symbols.read(cursor, self.sections.here(), false)?.1 } else { Expr::Known(0) };
         self.fixups.push(Fixup { section, offset, field: Field::Relocation(kind), value, at: cursor.whole });
         Ok(())
     }
@@ -218,7 +238,8 @@ impl Assembler<'_> {
 
     fn message(&mut self, directive: &str, cursor: &mut Cursor<'_>) -> Result<()> {
         let quoted = cursor.rest().starts_with('"');
-        let text = if quoted { cursor.text_string()? } else { format!("`{directive}` was reached {}", cursor.take_rest()) };
+        let text =
+            if quoted { cursor.text_string()? } else { format!("`{directive}` was reached {}", cursor.take_rest()) };
         match directive {
             ".warning" | ".print" => self.warn(cursor.whole, text.trim_end()),
             ".abort" => return Err(Error::fatal(cursor.whole, text.trim_end())),
@@ -231,8 +252,10 @@ impl Assembler<'_> {
     fn read_file(&mut self, cursor: &mut Cursor<'_>) -> Result<(PathBuf, Vec<u8>)> {
         let start = cursor.skip_blanks();
         let name = cursor.text_string()?;
-        let failure = |why: &dyn std::fmt::Display| Error::fatal(cursor.since(start), format!("cannot read \"{name}\": {why}"));
-        let folders = self.options.include_folders.as_ref().ok_or_else(|| failure(&"this text may not include files"))?;
+        let failure =
+            |why: &dyn std::fmt::Display| Error::fatal(cursor.since(start), format!("cannot read \"{name}\": {why}"));
+        let folders =
+            self.options.include_folders.as_ref().ok_or_else(|| failure(&"this text may not include files"))?;
         let beside = Path::new(self.sources.file(cursor.whole)).parent();
         let folders = [Path::new("")].into_iter().chain(folders.iter().map(PathBuf::as_path)).chain(beside);
         let path = folders.map(|folder| folder.join(&name)).find(|path| path.is_file());
@@ -250,7 +273,11 @@ impl Assembler<'_> {
 
     fn include(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let (path, bytes) = self.read_file(cursor)?;
-        self.enter(Passage::of_file(&path.to_string_lossy(), &bytes), Call { at: cursor.whole, name: ".include".into() }, None)
+        self.enter(
+            Passage::of_file(&path.to_string_lossy(), &bytes),
+            Call { at: cursor.whole, name: ".include".into() },
+            None,
+        )
     }
 
     /// `.incbin "FILE"[, SKIP[, COUNT]]`

@@ -22,7 +22,9 @@ pub(super) enum Field {
     /// An instruction's literal, of this many bytes. As in llvm-mc, a bare label here counts from the literal.
     Literal(usize),
     Branch,
-    Leb128 { signed: bool },
+    Leb128 {
+        signed: bool,
+    },
     /// Of `.reloc`, or a descriptor's entry point.
     Relocation(RelocationKind),
 }
@@ -107,7 +109,9 @@ impl<'a> Finisher<'a> {
         }
         let entry = self.table.get(id);
         let (mut original, mut addend) = (entry, 0);
-        if let Definition::Value(Term::Address(Address { symbol, minus: None, specifier: None, addend: offset })) = entry.definition {
+        if let Definition::Value(Term::Address(Address { symbol, minus: None, specifier: None, addend: offset })) =
+            entry.definition
+        {
             (original, addend) = (self.table.get(symbol), offset);
         }
         let (place, address) = match original.definition {
@@ -188,7 +192,9 @@ impl<'a> Finisher<'a> {
     fn choose_relocation(&self, fixup: &Fixup, address: Address) -> Result<(RelocationKind, i64)> {
         let impossible = |why: &str| {
             let mut entries = [address.symbol].into_iter().chain(address.minus).map(|id| self.table.get(id));
-            entries.find(|entry| !entry.is_defined()).map_or_else(|| Error::new(fixup.at, why), |entry| undefined(fixup.at, entry))
+            entries
+                .find(|entry| !entry.is_defined())
+                .map_or_else(|| Error::new(fixup.at, why), |entry| undefined(fixup.at, entry))
         };
         let mut addend = address.addend;
         if let Some(minus) = address.minus {

@@ -150,7 +150,8 @@ pub(crate) type Complaint = (Option<usize>, String);
 
 /// The descriptor that `values` describe, as far as they are sound, and what is wrong with the rest.
 pub(crate) fn build(target: Target, values: &[(&Directive, i64)]) -> (KernelDescriptor, Vec<Complaint>) {
-    let mut builder = Builder { target, values, descriptor: KernelDescriptor::new(target, [0; 64]), complaints: Vec::new() };
+    let mut builder =
+        Builder { target, values, descriptor: KernelDescriptor::new(target, [0; 64]), complaints: Vec::new() };
     for directive in directives(target) {
         if let Bits(field, default) = directive.meaning {
             let default = if field == WAVE32 { u32::from(target.wave_size() == WaveSize::Wave32) } else { default };
@@ -189,7 +190,10 @@ impl Builder<'_> {
     fn value(&mut self, meaning: Meaning, max: i64) -> Option<i64> {
         let (directive, value) = self.values[self.index(meaning)?];
         if !(0..=max).contains(&value) {
-            self.complain(meaning, format!("`.amdhsa_{}` is 0 to {max} on {}, not {value}", directive.name, self.target));
+            self.complain(
+                meaning,
+                format!("`.amdhsa_{}` is 0 to {max} on {}, not {value}", directive.name, self.target),
+            );
             return None;
         }
         Some(value)
@@ -214,7 +218,8 @@ impl Builder<'_> {
         } else if count < needed {
             self.complain(UserSgprCount, format!("the user SGPRs that are enabled take {needed}, not {count}"));
         } else if length != 0 && size != 0 && preloaded > size {
-            let message = format!("the preloaded arguments end at byte {preloaded}, but `.amdhsa_kernarg_size` is {size}");
+            let message =
+                format!("the preloaded arguments end at byte {preloaded}, but `.amdhsa_kernarg_size` is {size}");
             self.complain(Bits(PRELOAD_LENGTH, 0), message);
         } else {
             self.descriptor.set(field, count);
@@ -232,7 +237,10 @@ impl Builder<'_> {
                 self.complain(AccumOffset, "`.amdhsa_accum_offset` is a multiple of 4, from 4 to 256".to_owned());
             }
             Some(offset) if offset > count.next_multiple_of(4) => {
-                self.complain(AccumOffset, format!("`.amdhsa_accum_offset` is past the {count} registers of `.amdhsa_next_free_vgpr`"));
+                self.complain(
+                    AccumOffset,
+                    format!("`.amdhsa_accum_offset` is past the {count} registers of `.amdhsa_next_free_vgpr`"),
+                );
             }
             Some(offset) => self.descriptor.set(ACCUM_OFFSET, offset / 4 - 1),
             None => {}
@@ -242,7 +250,9 @@ impl Builder<'_> {
             Some(1..) if self.descriptor.wave_size() == WaveSize::Wave32 => {
                 self.complain(shared, "only a wave64 kernel can have shared VGPRs".to_owned());
             }
-            Some(count) if 2 * count + blocks > 63 => self.complain(shared, "shared and own VGPRs come to more than 256".to_owned()),
+            Some(count) if 2 * count + blocks > 63 => {
+                self.complain(shared, "shared and own VGPRs come to more than 256".to_owned())
+            }
             _ => {}
         }
     }

@@ -44,7 +44,8 @@ impl Bindings<'_> {
     /// Gives up, with what it has, once that is longer than `limit`.
     fn substitute(&self, mut body: &str, limit: usize) -> String {
         let mut out = String::with_capacity(body.len());
-        let starts = |letter: char| letter == '\\' || self.bare_names && letter.is_ascii() && continues_name(letter as u8);
+        let starts =
+            |letter: char| letter == '\\' || self.bare_names && letter.is_ascii() && continues_name(letter as u8);
         while let Some(next) = body.find(starts).filter(|_| out.len() <= limit) {
             out.push_str(&body[..next]);
             body = &body[next..];
@@ -126,7 +127,10 @@ impl Assembler<'_> {
     pub(super) fn purge_macro(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let start = cursor.skip_blanks();
         let name = cursor.name()?;
-        self.macros.remove(name).map(drop).ok_or_else(|| cursor.error_from(start, format!("there is no macro `{name}`")))
+        self.macros
+            .remove(name)
+            .map(drop)
+            .ok_or_else(|| cursor.error_from(start, format!("there is no macro `{name}`")))
     }
 
     /// One argument. A comma ends it, and so does a blank, unless that is in brackets or next to an operator.
@@ -134,7 +138,9 @@ impl Assembler<'_> {
         if self.alternate_macros && cursor.eat('%') {
             return Ok(self.number(cursor)?.to_string());
         }
-        if let Some((inside, _)) = cursor.rest().strip_prefix('<').filter(|_| self.alternate_macros).and_then(|rest| rest.split_once('>')) {
+        if let Some((inside, _)) =
+            cursor.rest().strip_prefix('<').filter(|_| self.alternate_macros).and_then(|rest| rest.split_once('>'))
+        {
             cursor.at += inside.len() + 2;
             return Ok(inside.to_owned());
         }
@@ -169,7 +175,8 @@ impl Assembler<'_> {
             let mut ahead = *cursor;
             let key = ahead.word();
             if !key.is_empty() && !ahead.rest().starts_with("==") && ahead.eat('=') {
-                let unknown = || cursor.error(start..start + key.len(), format!("macro `{name}` has no parameter `{key}`"));
+                let unknown =
+                    || cursor.error(start..start + key.len(), format!("macro `{name}` has no parameter `{key}`"));
                 next = parameters.iter().position(|parameter| parameter.name == key).ok_or_else(unknown)?;
                 *cursor = ahead;
             }
@@ -196,7 +203,12 @@ impl Assembler<'_> {
             }
             values.push((&*parameter.name, if value.is_empty() { &*parameter.default } else { &**value }));
         }
-        let bindings = Bindings { values: &values, macro_count: self.macro_count, round: called.uses, bare_names: self.alternate_macros };
+        let bindings = Bindings {
+            values: &values,
+            macro_count: self.macro_count,
+            round: called.uses,
+            bare_names: self.alternate_macros,
+        };
         let text = bindings.substitute(&called.body.text, self.work_left).into();
         let (passage, body_length) = (Passage { text, ..called.body.clone() }, called.body.text.len());
         let call = Call { at: cursor.whole, name: called.name.clone() };
@@ -238,7 +250,8 @@ impl Assembler<'_> {
     pub(super) fn next_round(&mut self, mut repeat: Repeat) -> Result<()> {
         let Some(round) = repeat.rounds.next() else { return Ok(()) };
         let values: Vec<_> = repeat.variable.iter().map(|(name, values)| (&**name, &*values[round as usize])).collect();
-        let bindings = Bindings { values: &values, macro_count: self.macro_count, round, bare_names: self.alternate_macros };
+        let bindings =
+            Bindings { values: &values, macro_count: self.macro_count, round, bare_names: self.alternate_macros };
         let text = bindings.substitute(&repeat.body.text, self.work_left).into();
         self.enter(Passage { text, ..repeat.body.clone() }, repeat.call.clone(), Some(repeat))
     }

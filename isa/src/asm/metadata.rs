@@ -196,7 +196,8 @@ impl<'a> Converter<'a> {
     }
 
     fn map(&mut self, shape: Shape, span: &Range<usize>, depth: usize) -> Result<Value, Problem> {
-        let (required, optional) = if let Map(required, optional) = shape { (required, optional) } else { (&[][..], &[][..]) };
+        let (required, optional) =
+            if let Map(required, optional) = shape { (required, optional) } else { (&[][..], &[][..]) };
         let mut entries = Vec::new();
         while let (event, key_span) = self.next()?
             && event != Event::MappingEnd
@@ -223,10 +224,16 @@ impl<'a> Converter<'a> {
 fn mismatch(shape: Shape, value: &Value) -> Option<String> {
     Some(match shape {
         Text if !value.is_str() => "a string".to_owned(),
-        OneOf(words) if !value.as_str().is_some_and(|word| words.contains(&word)) => format!("one of {}", words.join(", ")),
-        Integer if value.as_u64().is_none_or(|value| value > u32::MAX.into()) => "an unsigned 32-bit integer".to_owned(),
+        OneOf(words) if !value.as_str().is_some_and(|word| words.contains(&word)) => {
+            format!("one of {}", words.join(", "))
+        }
+        Integer if value.as_u64().is_none_or(|value| value > u32::MAX.into()) => {
+            "an unsigned 32-bit integer".to_owned()
+        }
         Boolean if !value.is_bool() => "`true` or `false`".to_owned(),
-        Integers(count) if value.as_array().is_none_or(|items| items.len() != count) => format!("a list of {count} integers"),
+        Integers(count) if value.as_array().is_none_or(|items| items.len() != count) => {
+            format!("a list of {count} integers")
+        }
         List(_) if !value.is_array() => "a list".to_owned(),
         Map(..) if !value.is_map() => "keys and values".to_owned(),
         _ => return None,

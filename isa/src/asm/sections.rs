@@ -109,7 +109,8 @@ impl Sections {
     }
 
     pub fn pop(&mut self, at: Position) -> Result<()> {
-        (self.previous, self.current) = self.saved.pop().ok_or_else(|| Error::new(at, "this has no `.pushsection` before it"))?;
+        (self.previous, self.current) =
+            self.saved.pop().ok_or_else(|| Error::new(at, "this has no `.pushsection` before it"))?;
         Ok(())
     }
 
@@ -120,7 +121,10 @@ impl Sections {
         }
         self.stored_bytes = self.stored_bytes.saturating_add(count);
         if self.stored_bytes > MAX_OUTPUT_SIZE {
-            return Err(Error::fatal(at, format!("the output is larger than the limit of {} MiB", MAX_OUTPUT_SIZE >> 20)));
+            return Err(Error::fatal(
+                at,
+                format!("the output is larger than the limit of {} MiB", MAX_OUTPUT_SIZE >> 20),
+            ));
         }
         Ok(&mut self.current().bytes)
     }
@@ -130,7 +134,8 @@ impl Sections {
         let size = count.saturating_mul(pattern.len() as u64);
         if self.current().kind == elf::SHT_NOBITS && (size == 0 || pattern.iter().all(|&byte| byte == 0)) {
             let total = self.current().zeros.checked_add(size).filter(|&total| total <= MAX_IMAGE_SIZE);
-            let too_large = || Error::new(at, format!("the section is larger than the limit of {} MiB", MAX_IMAGE_SIZE >> 20));
+            let too_large =
+                || Error::new(at, format!("the section is larger than the limit of {} MiB", MAX_IMAGE_SIZE >> 20));
             self.current().zeros = total.ok_or_else(too_large)?;
         } else {
             let bytes = self.room_for(size, at)?;
@@ -186,7 +191,8 @@ impl Assembler<'_> {
         let start = cursor.skip_blanks();
         let kind = cursor.take_while(|byte| !b", \t".contains(&byte)).trim_matches(['@', '%', '"']);
         let known = KINDS.iter().find(|row| row.0 == kind);
-        section.kind = known.ok_or_else(|| cursor.error_from(start, "expected a type such as `@progbits` or `@nobits`"))?.1;
+        section.kind =
+            known.ok_or_else(|| cursor.error_from(start, "expected a type such as `@progbits` or `@nobits`"))?.1;
         if section.flags.contains(elf::SHF_MERGE) {
             cursor.expect(',')?;
             section.entry_size = self.number_in(cursor, 0..=i64::MAX, "an entry size")? as u64;

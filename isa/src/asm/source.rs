@@ -46,7 +46,8 @@ impl Passage {
     /// A file's contents, with no byte order mark and with `\n` for every line end.
     pub fn of_file(name: &str, bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
-        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
+        let text =
+            if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
         Self { text, file: name.into(), first_line: 1 }
     }
 }
@@ -115,7 +116,13 @@ impl Sources {
         let line_start = buffer.line_at(at.start).1;
         let text = buffer.passage.text[line_start..].split('\n').next().unwrap_or_default();
         let [start, end] = [at.start, at.end].map(|offset| text.floor_char_boundary(offset as usize - line_start));
-        Location { file: self.file(at).to_owned(), line: self.line(at), text: text.to_owned(), span: start..end, expands }
+        Location {
+            file: self.file(at).to_owned(),
+            line: self.line(at),
+            text: text.to_owned(),
+            span: start..end,
+            expands,
+        }
     }
 }
 

@@ -10,8 +10,12 @@ use object::elf;
 use super::cursor::Cursor;
 use super::source::Position;
 use super::{Error, Result};
-use crate::Target;
 use crate::expr::{Address, Name, Reader, SymbolId, Symbols, Term};
+use crate::{Reg, RegFile, Target};
+
+/// The first two symbols of every table.
+const NEXT_FREE: [(RegFile, &str); 2] =
+    [(RegFile::Vgpr, ".amdgcn.next_free_vgpr"), (RegFile::Sgpr, ".amdgcn.next_free_sgpr")];
 
 /// An expression to be read again when more symbols have values.
 #[derive(Clone, Debug)]
@@ -32,10 +36,15 @@ pub(super) enum Expr {
 pub(super) enum Definition {
     #[default]
     Undefined,
-    Label { section: usize, offset: u64 },
+    Label {
+        section: usize,
+        offset: u64,
+    },
     Value(Term),
     Later(Deferred),
-    Lds { alignment: u64 },
+    Lds {
+        alignment: u64,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,11 +91,42 @@ pub(super) struct Table {
     closed: bool,
     /// Bytes of expressions that were read again to no avail since this was last taken.
     pub wasted_work: usize,
+    /// Whether an instruction has looked a name up since this was last cleared.
+    pub consulted: bool,
 }
 
 impl Table {
-    pub fn new(target: Target) -> Self {
-        Self { target, entries: Vec::new(), by_name: HashMap::new(), numeric: HashMap::new(), closed: false, wasted_work: 0 }
+    /// With the symbols that llvm-mc defines, and the user's.
+    pub fn predefined(target: Target, given: &[(String, i64)]) -> Self {
+        let (entries, by_name, numeric) = Default::default();
+        let mut table = Self { target, entries, by_name, numeric, closed: false, wasted_work: 0, consulted: false };
+        let [major, minor, stepping] = isa_version(target);
+        let own = [
+            (NEXT_FREE[0].1, 0),
+            (NEXT_FREE[1].1, 0),
+            (".amdgcn.gfx_generation_number", major),
+            (".amdgcn.gfx_generation_minor", minor),
+            (".amdgcn.gfx_generation_stepping", stepping),
+        ];
+        for (name, value) in own.into_iter().chain(given.iter().map(|(name, value)| (&**name, *value))) {
+            let id = table.intern(name);
+            table.get_mut(id).definition = Definition::Value(Term::Int(value));
+        }
+        table
+    }
+
+    /// Raises `.amdgcn.next_free_vgpr` or `.amdgcn.next_free_sgpr` past a register that an instruction names.
+    pub fn note_register(&mut self, register: Reg) {
+        let Some(kind) = NEXT_FREE.iter().position(|row| row.0 == register.file()) else { return };
+        if let Definition::Value(Term::Int(next)) = &mut self.entries[kind].definition {
+            *next = (*next).max((register.index() + register.dwords()).into());
+        }
+    }
+
+    /// A symbol whose value is a number.
+    pub fn constant(&self, name: &str) -> Option<(SymbolId, i64)> {
+        let id = *self.by_name.get(name)?;
+        if let Term::Int(value) = self.term(id) { Some((id, value)) } else { None }
     }
 
     pub fn ids(&self) -> std::ops::Range<SymbolId> {
@@ -129,6 +169,14 @@ impl Table {
         }
         self.get_mut(id).definition = definition;
         Ok(id)
+    }
+
+    /// Lets a section's name stand for its start, unless a symbol has taken that name.
+    pub fn define_section(&mut self, name: &str, section: usize) {
+        let entry = self.by_name.get(name).map(|&id| &mut self.entries[id as usize]);
+        if let Some(entry) = entry.filter(|entry| !entry.is_defined() && entry.binding.is_none()) {
+            (entry.definition, entry.nameless) = (Definition::Label { section, offset: 0 }, true);
+        }
     }
 
     pub fn define_numeric(&mut self, number: u64, definition: Definition) {
@@ -206,7 +254,8 @@ impl Table {
         if let Term::Int(value) = term {
             return Ok((term, Expr::Known(value)));
         }
-        let deferred = Deferred { at: cursor.since(start), text: cursor.text[start..cursor.at].into(), names: scope.names.into() };
+        let deferred =
+            Deferred { at: cursor.since(start), text: cursor.text[start..cursor.at].into(), names: scope.names.into() };
         deferred.symbols().for_each(|id| self.get_mut(id).awaited = true);
         Ok((term, Expr::Later(deferred)))
     }
@@ -269,7 +318,8 @@ impl Table {
                     return stack.iter().for_each(|&(id, _)| self.get_mut(id).in_progress = false);
                 }
                 failure => {
-                    let circular = || Error::new(deferred.at, format!("`{}` is defined in terms of itself", self.get(id).name));
+                    let circular =
+                        || Error::new(deferred.at, format!("`{}` is defined in terms of itself", self.get(id).name));
                     errors.push(failure.err().unwrap_or_else(circular));
                     Term::Int(0)
                 }
@@ -294,6 +344,19 @@ impl Table {
     }
 }
 
+/// The three numbers in a name such as `gfx90a`, `gfx1250` or `gfx10-3-generic`.
+fn isa_version(target: Target) -> [i64; 3] {
+    let digits = &target.name()["gfx".len()..];
+    let parts = match digits.strip_suffix("-generic") {
+        Some(numbers) => numbers.split_once('-').map_or([numbers, "0", "0"], |(major, minor)| [major, minor, "0"]),
+        None => {
+            let (major, rest) = digits.split_at(digits.len() - 2);
+            [major, &rest[..1], &rest[1..]]
+        }
+    };
+    [(parts[0], 10), (parts[1], 16), (parts[2], 16)].map(|(part, radix)| i64::from_str_radix(part, radix).unwrap_or(0))
+}
+
 pub(super) fn undefined(at: Position, entry: &Entry) -> Error {
     Error::new(at, format!("symbol `{}` is not defined", entry.name))
 }
@@ -308,7 +371,11 @@ fn symbol_of(name: &Term) -> Option<SymbolId> {
 impl Expr {
     /// `symbol + addend`, for a value that no line spells out.
     pub fn address(symbol: SymbolId, addend: usize, at: Position) -> Self {
-        Self::Later(Deferred { at, text: format!("symbol+{addend}").into(), names: [Term::Address(Address::of(symbol))].into() })
+        Self::Later(Deferred {
+            at,
+            text: format!("symbol+{addend}").into(),
+            names: [Term::Address(Address::of(symbol))].into(),
+        })
     }
 }
 
@@ -361,13 +428,11 @@ pub(super) struct Operands<'a> {
     pub here: Definition,
     /// Whether the distance between two labels is a number. If not, it takes a literal, as in llvm-mc.
     pub measures_labels: bool,
-    /// Whether any name was looked up.
-    pub used: bool,
 }
 
 impl Symbols for Operands<'_> {
     fn value(&mut self, name: Name<'_>) -> Term {
-        self.used = true;
+        self.table.consulted = true;
         let id = self.table.id_of(name, &self.here);
         match self.table.urgent_term(id) {
             Term::Address(_) if !self.measures_labels => Term::Unknown,

@@ -100,11 +100,6 @@ impl Symbol {
 }
 
 impl Module {
-    pub fn elf_flags(&self) -> u32 {
-        // Every generic processor is still at its first version.
-        self.target.elf_flags() | u32::from(self.target.name().ends_with("-generic")) << 24
-    }
-
     /// Whether a symbol is worth naming an address by.
     pub fn is_landmark(&self, index: usize) -> bool {
         let symbol = &self.symbols[index];

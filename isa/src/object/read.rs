@@ -36,7 +36,7 @@ pub(super) fn target(bytes: &[u8]) -> Result<Option<Target>> {
     }
     // Before version 4, the bits above the processor meant something else.
     let flags = header.e_flags(LE).0;
-    Ok(Some(Target::from_elf_flags(if hsa && version >= 4 { flags } else { flags & 0xff | 0x500 })?))
+    Ok(Some(Target::from_elf_flags(if hsa && version >= 4 { flags } else { flags & 0xff })?))
 }
 
 pub(super) fn module(bytes: &[u8]) -> Result<Module> {

@@ -287,7 +287,7 @@ impl File<'_> {
             e_type: if self.module.linked { elf::ET_DYN } else { elf::ET_REL },
             e_machine: elf::EM_AMDGPU,
             e_entry: 0,
-            e_flags: elf::FileFlags(self.module.elf_flags()),
+            e_flags: elf::FileFlags(self.module.target.elf_flags()),
         };
         let mut front = &mut out[..];
         self.encoder.file_header(&mut front, &header, &layout).expect("there are section headers");
