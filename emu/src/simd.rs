@@ -20,8 +20,6 @@ enum Level {
     Portable,
 }
 
-pub(crate) type Compiled<A, B> = Arc<dyn Fn(&mut A, &B) + Send + Sync>;
-
 impl Simd {
     pub const PORTABLE: Self = Self(Level::Portable);
 
@@ -57,25 +55,17 @@ impl Simd {
 
     /// Only code that is inlined gets the wider instructions, so mark `body` with `#[inline(always)]`.
     pub(crate) fn compile<A, B>(self, body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compiled<A, B> {
-        match self.0 {
-            // SAFETY: only `available` makes this level, after finding each feature that the function enables.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { with_avx512(body) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { with_avx2(body) },
-            _ => Arc::new(body),
-        }
+        Compiled::new(body).on(self)
     }
 
     /// As `compile`, for a part of an operation that runs at once.
     #[inline(always)]
     pub(crate) fn run<R>(self, body: impl FnOnce() -> R) -> R {
         match self.0 {
-            // SAFETY: as in `compile`.
+            // SAFETY: only `available` makes this level, after finding each feature that the function enables.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { run_avx512(body) },
-            // SAFETY: as in `compile`.
+            // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { run_avx2(body) },
             _ => body(),
@@ -96,17 +86,93 @@ impl fmt::Display for Simd {
     }
 }
 
-// A closure takes the target features of the function that it is written in.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-fn with_avx512<A, B>(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compiled<A, B> {
-    Arc::new(move |a, b| body(a, b))
+/// A closure in every width, and the width to run it in.
+pub(crate) struct Compiled<A, B> {
+    versions: Arc<dyn Versions<A, B>>,
+    simd: Simd,
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-fn with_avx2<A, B>(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compiled<A, B> {
-    Arc::new(move |a, b| body(a, b))
+impl<A, B> Compiled<A, B> {
+    /// As `Simd::compile`, with the width left for `on` to choose.
+    pub fn new(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
+        Self { versions: Arc::new(EveryWidth(body)), simd: Simd::PORTABLE }
+    }
+
+    /// For code that wider instructions would not help.
+    pub fn portable(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
+        Self { versions: Arc::new(OneWidth(body)), simd: Simd::PORTABLE }
+    }
+
+    pub fn on(&self, simd: Simd) -> Self {
+        Self { versions: self.versions.clone(), simd }
+    }
+
+    #[inline(always)]
+    pub fn run(&self, a: &mut A, b: &B) {
+        match self.simd.0 {
+            // SAFETY: as in `Simd::run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { self.versions.avx512(a, b) },
+            // SAFETY: as in `Simd::run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { self.versions.avx2(a, b) },
+            _ => self.versions.portable(a, b),
+        }
+    }
+}
+
+impl<A, B> Clone for Compiled<A, B> {
+    fn clone(&self) -> Self {
+        self.on(self.simd)
+    }
+}
+
+/// Not `dyn Fn`, whose `FnOnce` entry would compile each body a second time.
+trait Versions<A, B>: Send + Sync {
+    fn portable(&self, a: &mut A, b: &B);
+
+    /// # Safety
+    /// The host must have what `Level::Avx2` stands for.
+    #[cfg(target_arch = "x86_64")]
+    unsafe fn avx2(&self, a: &mut A, b: &B) {
+        self.portable(a, b);
+    }
+
+    /// # Safety
+    /// The host must have what `Level::Avx512` stands for.
+    #[cfg(target_arch = "x86_64")]
+    unsafe fn avx512(&self, a: &mut A, b: &B) {
+        self.portable(a, b);
+    }
+}
+
+struct OneWidth<F>(F);
+
+impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for OneWidth<F> {
+    #[inline(never)]
+    fn portable(&self, a: &mut A, b: &B) {
+        self.0(a, b);
+    }
+}
+
+struct EveryWidth<F>(F);
+
+impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for EveryWidth<F> {
+    fn portable(&self, a: &mut A, b: &B) {
+        self.0(a, b);
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+    unsafe fn avx2(&self, a: &mut A, b: &B) {
+        self.0(a, b);
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+    unsafe fn avx512(&self, a: &mut A, b: &B) {
+        self.0(a, b);
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -188,8 +188,8 @@ impl Stages {
         };
         Op::wave(move |wave| {
             WORKSPACE.with_borrow_mut(|workspace| {
-                self.stages.iter().for_each(|stage| stage(workspace, wave));
-                store(wave, &workspace[Matrix::Sums as usize]);
+                self.stages.iter().for_each(|stage| stage.run(workspace, wave));
+                store.run(wave, &workspace[Matrix::Sums as usize]);
             });
         })
     }

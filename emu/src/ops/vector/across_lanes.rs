@@ -4,9 +4,8 @@ use wavetank_isa::{Modifier, Role};
 
 use super::dpp::Fetch;
 use super::inputs::Input;
-use super::lane::{Kind, Operation, Slots, ternary};
+use super::lane::{Kernel, Kind, Operation, Slots, ternary};
 use super::steps::Steps;
-use crate::finding::Stop;
 use crate::lower::{Lowering, Source};
 use crate::machine::{Vreg, Wave, lanes_of};
 use crate::ops::{Lowered, Op};
@@ -121,12 +120,12 @@ fn count_lower_lanes(cx: &Lowering<'_>, first: u32) -> Lowered {
 /// An expression whose third input is the lane's number.
 fn with_lane_number(cx: &Lowering<'_>, operation: Operation) -> Lowered {
     let mut steps = Steps::new(cx.simd);
-    let mut fetch = |role| Ok::<_, Stop>(steps.fetch(cx, Input::of(cx, role, Kind::B32)?)?);
+    let mut fetch = |role| steps.fetch(cx, Input::of(cx, role, Kind::B32)?);
     let (first, second) = (fetch(Role::Src0)?, fetch(Role::Src1)?);
     let number = |wave: &mut Wave, slots: &Slots| {
         wave[slots.outputs[0]].iter_mut().zip(0..).for_each(|(value, lane)| *value = lane);
     };
-    let lanes = steps.custom((Vreg::V0, Kind::Absent), Kind::B32, std::sync::Arc::new(number));
+    let lanes = steps.custom((Vreg::V0, Kind::Absent), Kind::B32, Kernel::portable(number));
     let result = steps.map(&[first, second, lanes], operation);
     steps.write(cx, Role::Dst, result, Kind::B32)?;
     Ok(steps.finish())

@@ -1,10 +1,8 @@
 //! DPP: the first source comes from another lane, and some lanes may not be written.
 
-use std::sync::Arc;
-
 use wavetank_isa::{Extension, Generation, Modifier};
 
-use super::lane::{Kind, Slots};
+use super::lane::{Kernel, Kind, Slots};
 use super::steps::Steps;
 use crate::finding::Stop;
 use crate::lower::Lowering;
@@ -54,7 +52,7 @@ pub(super) fn gather(steps: &mut Steps, cx: &Lowering<'_>, value: Vreg, kind: Ki
         }
     };
     steps.enabled = Sreg::DPP_ENABLED;
-    Ok(steps.custom((value, kind), kind, Arc::new(kernel)))
+    Ok(steps.custom((value, kind), kind, Kernel::portable(kernel)))
 }
 
 /// The lane that DPP16's control makes `lane` read, if there is one.

@@ -3,7 +3,8 @@
 use bytemuck::Zeroable;
 use half::{bf16, f16};
 
-use crate::Simd;
+pub(crate) use super::rare;
+use super::rare::Expression;
 use crate::float::Float;
 use crate::machine::{ROW_LANES, Row, Vreg, Wave};
 use crate::simd::Compiled;
@@ -134,7 +135,7 @@ pub(crate) enum Denormals {
 
 /// What an operation does to one lane, for all encodings and targets.
 pub(crate) struct Operation {
-    pub compile: Box<dyn FnOnce(Simd) -> Kernel>,
+    pub kernel: Kernel,
     pub signature: Signature,
 }
 
@@ -146,6 +147,13 @@ pub(crate) struct Signature {
     /// The third input is the destination's old value.
     pub accumulates: bool,
     pub denormals: Denormals,
+}
+
+impl Signature {
+    pub fn of<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>() -> Self {
+        let (inputs, outputs) = ([A::KIND, B::KIND, C::KIND, D::KIND], [R::Value::KIND, R::Carry::KIND]);
+        Self { inputs, outputs, accumulates: false, denormals: Denormals::ByMode }
+    }
 }
 
 impl Operation {
@@ -198,23 +206,14 @@ pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
 /// A quick expression that is nearly always right. A row in which it gives a doubtful result is left to `sure`.
 pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>(
     quick: impl Fn(A, B, C, D) -> R + Shareable,
-    sure: Box<dyn Fn(A, B, C, D) -> R + Send + Sync>,
+    sure: impl Fn(A, B, C, D) -> R + Shareable,
 ) -> Operation {
-    #[cold]
-    #[inline(never)]
-    fn redo<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane>(
-        sure: &dyn Fn(A, B, C, D) -> R,
-        wave: &mut Wave,
-        slots: &Slots,
-        part: usize,
-    ) {
-        apply(&sure, |_| false, wave, slots, part);
-    }
+    let sure = Expression::new(sure);
     by_rows::<A, B, C, D, R>(
         #[inline(always)]
         move |wave, slots, part| {
             if !apply(&quick, R::is_doubtful, wave, slots, part) {
-                redo(&*sure, wave, slots, part);
+                sure.apply(wave, slots, part);
             }
         },
     )
@@ -223,36 +222,15 @@ pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>
 fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     row: impl Fn(&mut Wave, &Slots, usize) + Shareable,
 ) -> Operation {
-    let compile = move |simd: Simd| {
-        simd.compile(
-            #[inline(always)]
-            move |wave: &mut Wave, slots: &Slots| {
-                for part in 0..wave.rows_per_register {
-                    row(wave, slots, part);
-                }
-            },
-        )
-    };
-    let (inputs, outputs) = ([A::KIND, B::KIND, C::KIND, D::KIND], [R::Value::KIND, R::Carry::KIND]);
-    let signature = Signature { inputs, outputs, accumulates: false, denormals: Denormals::ByMode };
-    Operation { compile: Box::new(compile), signature }
-}
-
-/// For expressions that are rare, or that no vector unit can do: all those of one signature share one loop.
-pub(crate) mod rare {
-    use super::{Lane, Operation, Outcome, Shareable};
-
-    pub(crate) fn unary<A: Lane, R: Outcome>(f: impl Fn(A) -> R + Shareable) -> Operation {
-        super::unary(Box::new(f) as Box<dyn Fn(A) -> R + Send + Sync>)
-    }
-
-    pub(crate) fn binary<A: Lane, B: Lane, R: Outcome>(f: impl Fn(A, B) -> R + Shareable) -> Operation {
-        super::binary(Box::new(f) as Box<dyn Fn(A, B) -> R + Send + Sync>)
-    }
-
-    pub(crate) fn ternary<A: Lane, B: Lane, C: Lane, R: Outcome>(f: impl Fn(A, B, C) -> R + Shareable) -> Operation {
-        super::ternary(Box::new(f) as Box<dyn Fn(A, B, C) -> R + Send + Sync>)
-    }
+    let kernel = Kernel::new(
+        #[inline(always)]
+        move |wave: &mut Wave, slots: &Slots| {
+            for part in 0..wave.rows_per_register {
+                row(wave, slots, part);
+            }
+        },
+    );
+    Operation { kernel, signature: Signature::of::<A, B, C, D, R>() }
 }
 
 /// Reads all inputs of a row before it writes, so an output may be an input too. Gives whether it wrote, which it does

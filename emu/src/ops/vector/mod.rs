@@ -13,6 +13,7 @@ mod integer;
 mod lane;
 mod moves;
 mod outputs;
+pub(crate) mod rare;
 mod rounded;
 mod steps;
 mod wide;
@@ -23,7 +24,7 @@ pub(crate) use integer::{leading_sign_bits, leading_zeros, trailing_zeros};
 pub(crate) use lane::Lane;
 use lane::{Kind, Operation, binary};
 pub(crate) use steps::LaneOp;
-use steps::{Prepared, Steps};
+use steps::Steps;
 use wavetank_isa::Role;
 
 use super::{Lowered, Op};
@@ -71,7 +72,7 @@ fn element_name(packed: &str) -> Option<String> {
 fn evaluate(
     steps: &mut Steps,
     cx: &Lowering<'_>,
-    operation: &Prepared,
+    operation: &Operation,
     input: impl Fn(Role, Kind) -> Result<Input, Stop>,
 ) -> Result<[Vreg; 2], Stop> {
     let signature = operation.signature;
@@ -92,7 +93,6 @@ fn evaluate(
 
 fn plain(cx: &Lowering<'_>, operation: Operation) -> Lowered {
     let mut steps = Steps::new(cx.simd);
-    let operation = steps.prepare(operation);
     let results = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
     for (value, kind) in results.into_iter().zip(operation.signature.outputs) {
         steps.write(cx, Role::Dst, value, kind)?;
@@ -102,7 +102,6 @@ fn plain(cx: &Lowering<'_>, operation: Operation) -> Lowered {
 
 fn packed(cx: &Lowering<'_>, operation: Operation) -> Lowered {
     let mut steps = Steps::new(cx.simd);
-    let operation = steps.prepare(operation);
     let mut element = |high| evaluate(&mut steps, cx, &operation, |role, kind| Input::packed(cx, role, kind, high));
     let ([low, _], [high, _]) = (element(false)?, element(true)?);
     let destination = cx.vector(Role::Dst)?;
@@ -121,7 +120,7 @@ fn dual(halves: [&Lowering<'_>; 2]) -> Lowered {
     let mut steps = Steps::new(halves[0].simd);
     let mut results = Vec::new();
     for cx in halves {
-        let operation = steps.prepare(define(cx, cx.name).ok_or_else(|| cx.unsupported())?);
+        let operation = define(cx, cx.name).ok_or_else(|| cx.unsupported())?;
         let [value, _] = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
         results.push((cx, value, operation.signature.outputs[0]));
     }

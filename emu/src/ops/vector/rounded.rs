@@ -1,7 +1,7 @@
 //! Float operations that come as two expressions: the host's, which is quick, and the definition, which takes over
 //! in other rounding modes and wherever the host's result is doubtful.
 
-use super::lane::{self, Lane, Operation, Shareable, with_fallback};
+use super::lane::{Lane, Operation, Shareable, rare, with_fallback};
 use crate::float::{Environment, Float};
 
 pub(super) fn unary<A: Lane, R: Lane + Float>(
@@ -49,9 +49,9 @@ pub(super) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>(
     definition: impl Fn(Environment, A, B, C, D) -> R + Shareable,
 ) -> Operation {
     let suits_host = env.suits_host();
-    let sure: Box<dyn Fn(A, B, C, D) -> R + Send + Sync> = Box::new(move |a, b, c, d| {
+    let sure = move |a, b, c, d| {
         let result = if suits_host { host(a, b, c, d) } else { R::UNKNOWN };
         if result.is_doubtful() { definition(env, a, b, c, d) } else { result }
-    });
-    if suits_host { with_fallback(host, sure) } else { lane::quaternary(sure) }
+    };
+    if suits_host { with_fallback(host, sure) } else { rare::quaternary(sure) }
 }

@@ -20,7 +20,7 @@ impl LaneOp {
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) {
         for (kernel, slots) in if wave.exec() == wave.all_lanes { &self.unmasked } else { &self.masked } {
-            kernel(wave, slots);
+            kernel.run(wave, slots);
         }
     }
 }
@@ -40,12 +40,6 @@ impl Step {
         let mut used = self.slots.inputs.into_iter().zip(self.inputs).chain([(self.slots.outputs[0], self.output)]);
         used.any(|(other, other_kind)| other < first + kind.dwords() && first < other + other_kind.dwords())
     }
-}
-
-/// An operation that can be applied more than once.
-pub(crate) struct Prepared {
-    kernel: Kernel,
-    pub signature: Signature,
 }
 
 pub(crate) struct Steps {
@@ -81,12 +75,8 @@ impl Steps {
         self.push(input, output, kernel)
     }
 
-    pub fn prepare(&self, operation: Operation) -> Prepared {
-        Prepared { kernel: (operation.compile)(self.simd), signature: operation.signature }
-    }
-
     /// Gives the temporaries that hold the result and the carry. A temporary among the inputs is used up.
-    pub fn apply(&mut self, operation: &Prepared, inputs: &[Vreg]) -> [Vreg; 2] {
+    pub fn apply(&mut self, operation: &Operation, inputs: &[Vreg]) -> [Vreg; 2] {
         let Signature { inputs: kinds, outputs: [value, carry], .. } = operation.signature;
         let mut slots = Slots::default();
         slots.inputs[..inputs.len()].copy_from_slice(inputs);
@@ -95,13 +85,18 @@ impl Steps {
         };
         let spare = inputs.iter().zip(kinds).find(is_spare).map(|(&input, _)| input);
         slots.outputs = [spare.unwrap_or_else(|| self.temporary(value)), self.temporary(carry)];
-        self.steps.push(Step { kernel: operation.kernel.clone(), slots, inputs: kinds, output: value, merges: false });
+        self.steps.push(Step {
+            kernel: operation.kernel.on(self.simd),
+            slots,
+            inputs: kinds,
+            output: value,
+            merges: false,
+        });
         slots.outputs
     }
 
     /// Applies an expression as it is, with no modifiers or modes.
     pub fn map(&mut self, inputs: &[Vreg], operation: Operation) -> Vreg {
-        let operation = self.prepare(operation);
         self.apply(&operation, inputs)[0]
     }
 
@@ -171,7 +166,7 @@ impl Steps {
     /// Writes a result that all lanes share to a scalar register, whatever EXEC holds.
     pub fn write_scalar(&mut self, value: Vreg, destination: Sreg) {
         let write = move |wave: &mut Wave, slots: &Slots| wave[destination] = wave[slots.inputs[0]][0];
-        self.push((value, Kind::B32), (Vreg(0), Kind::Absent), std::sync::Arc::new(write));
+        self.push((value, Kind::B32), (Vreg(0), Kind::Absent), Kernel::portable(write));
     }
 
     pub fn finish(self) -> Op {

@@ -36,7 +36,6 @@ pub(super) fn lower(cx: &Lowering<'_>, name: &str) -> Option<Lowered> {
 
 fn pair(cx: &Lowering<'_>, element: Operation) -> Lowered {
     let mut steps = Steps::new(cx.simd);
-    let element = steps.prepare(element);
     let mut convert = |source| evaluate(&mut steps, cx, &element, |_, kind| Input::of(cx, source, kind));
     let ([low, _], [high, _]) = (convert(Role::Src0)?, convert(Role::Src1)?);
     let both = steps.map(&[low, high], binary(|low: u32, high: u32| low | high << 16));
