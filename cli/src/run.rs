@@ -100,7 +100,9 @@ fn execute<'a>(
     prepared.launch.settings = args.settings.over(settings);
     args.print.iter().chain(args.save.iter().map(|(view, _)| view)).try_for_each(|view| view.check(&prepared))?;
     let outputs: Vec<_> = args.save.iter().map(|(_, path)| path.as_path()).collect();
-    files::check_outputs(&outputs, &[inputs, program.files()].concat())?;
+    let (included, warnings) = program.assembly().map(|text| (text.included(), text.warnings())).unwrap_or_default();
+    warnings.iter().for_each(|warning| output::report(&Diagnostic::of_assembly(Severity::Warning, warning)));
+    files::check_outputs(&outputs, &[inputs, included].concat())?;
     let run = match (args.trace, args.format) {
         (false, _) => prepared.launch.run(),
         (true, Format::Text) => {

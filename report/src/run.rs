@@ -6,7 +6,7 @@ use wavetank_emu::launch::{Launch, LaunchError, ProgramError, Run, SourceLine};
 use wavetank_emu::{Finding, Kind};
 
 use crate::site::Site;
-use crate::{Diagnostic, Diagnostics, Excerpt, Record, Verdict};
+use crate::{Diagnostic, Diagnostics, Excerpt, Record, Severity, Verdict, assembly};
 
 impl From<LaunchError> for Diagnostic {
     fn from(error: LaunchError) -> Self {
@@ -17,18 +17,20 @@ impl From<LaunchError> for Diagnostic {
 impl Diagnostics {
     /// Why the file at `path` holds no code that can run.
     pub fn of_program(path: &Path, error: &ProgramError) -> Self {
-        Diagnostic::error(format!("{}: {error}", path.display())).into()
+        match error {
+            ProgramError::Assembly(errors) => {
+                Self(errors.iter().map(|error| Diagnostic::of_assembly(Severity::Error, error)).collect())
+            }
+            _ => Diagnostic::error(format!("{}: {error}", path.display())).into(),
+        }
     }
 }
 
 impl Diagnostic {
     pub fn of_finding(launch: &Launch<'_>, finding: &Finding) -> Self {
-        let mut diagnostic = Self::finding(finding.kind, &finding.message);
-        for (index, line) in launch.source_at(finding.place.address).into_iter().enumerate() {
-            diagnostic =
-                diagnostic.at(if index == 0 { excerpt(line) } else { excerpt(line).label("called from here") });
-        }
-        diagnostic = diagnostic.site(Site::new(launch, &finding.place, finding.lanes));
+        let mut diagnostic = Self::finding(finding.kind, &finding.message)
+            .through(launch.source_at(finding.place.address).iter().enumerate().map(excerpt))
+            .site(Site::new(launch, &finding.place, finding.lanes));
         for (how, place) in &finding.related {
             let site = Site::new(launch, place, None);
             diagnostic = diagnostic.note(format!("{how} ({}), {}", site.wave(), site.instruction()));
@@ -54,9 +56,10 @@ impl Record {
     }
 }
 
-fn excerpt(SourceLine { file, line, column, quote, .. }: SourceLine) -> Excerpt {
-    match quote {
-        Some((text, span)) => Excerpt::on_line(file, line, &text, span),
-        None => Excerpt::unquoted(file, line, column),
+fn excerpt((depth, line): (usize, &SourceLine)) -> Excerpt {
+    match line {
+        SourceLine::Assembly(location) => assembly::excerpt(location),
+        SourceLine::Dwarf { file, line, column } if depth == 0 => Excerpt::unquoted(file, *line, *column),
+        SourceLine::Dwarf { file, line, column } => Excerpt::unquoted(file, *line, *column).label("inlined here"),
     }
 }

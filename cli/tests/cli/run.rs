@@ -123,6 +123,14 @@ fn what_is_not_modelled_is_not_judged() {
 }
 
 #[test]
+fn a_call_to_the_runtime_is_not_judged() {
+    let body = "s_load_dwordx2 s[10:11], s[2:3], 88\nwait\ns_load_dword s10, s[10:11], 24";
+    let folder = Folder::new().with("k.s", kernel(body).replace("end_kernel", "end_kernel arguments=264"));
+    let run = folder.run("run k.s --mcpu gfx942 --groups 1 --block 1 --arg null");
+    run.exits(3, &["(hidden_hostcall_buffer) is not modelled"]);
+}
+
+#[test]
 fn a_trace_shows_what_each_instruction_changed() {
     let body =
         "s_mov_b64 exec, 6\nv_cvt_f32_u32 v2, v0\nv_accvgpr_write_b32 a1, 7\ns_cmp_eq_u32 0, 0\nds_write_b32 v1, v0";

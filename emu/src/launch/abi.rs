@@ -26,7 +26,7 @@ const FIXED_LAYOUT: &[(&str, u32, u32)] = &[
 /// Hidden pointers to parts of a runtime that wavetank does not have, and what each is for.
 pub(super) const SERVICES: &[(&str, &str)] = &[
     ("hidden_printf_buffer", "printf"),
-    ("hidden_hostcall_buffer", "a call to the host, such as printf or assert"),
+    ("hidden_hostcall_buffer", "a call to the host for printf or assert"),
     ("hidden_multigrid_sync_arg", "a grid-wide barrier"),
     ("hidden_heap_v1", "device-side malloc"),
     ("hidden_default_queue", "device-side enqueue"),

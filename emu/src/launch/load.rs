@@ -115,7 +115,7 @@ fn map_runtime(memory: &mut Memory<'_>, abi: &Abi<'_>, kernarg: &[u8]) -> Result
     memory.map(Region::copied("the dispatch packet", abi.packet, &abi.packet())?.read_only())?;
     memory.map(Region::copied("the queue", abi.queue, &abi.queue())?.read_only())?;
     for ((kind, purpose), &address) in SERVICES.iter().zip(&abi.services) {
-        memory.map(Region::zeroed(format!("{purpose} ({kind})"), address, 0)?)?;
+        memory.map(Region::zeroed(format!("{purpose} ({kind})"), address, 0)?.unmodelled())?;
     }
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! The code that a file holds, and the kernels in it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use wavetank_isa::Target;
+use wavetank_isa::asm::{self, AsmError, Assembly};
 use wavetank_isa::object::{self, CodeObject, Kernel, ObjectError};
 
 use super::error::LaunchError;
@@ -13,28 +14,47 @@ use super::source::{self, SourceLine};
 pub enum ProgramError {
     #[error(transparent)]
     Object(#[from] ObjectError),
+    #[error("the text does not assemble")]
+    Assembly(Vec<AsmError>),
 }
 
 /// The code objects of one target.
 #[derive(Debug)]
-pub struct Program {
-    objects: Vec<CodeObject>,
+pub struct Program(Origin);
+
+#[derive(Debug)]
+enum Origin {
+    Binary(Vec<CodeObject>),
+    Text(Box<Assembly>),
 }
 
 impl Program {
     /// Reads a code object, linked or not, assembly text, an offload bundle, or a host binary that holds bundles.
-    /// `target` picks among bundled objects, and is needed for text that names none.
-    pub fn read(_path: &Path, bytes: &[u8], target: Option<Target>) -> Result<Self, ProgramError> {
-        Ok(Self { objects: object::read_for(bytes, target)? })
+    /// `target` picks among bundled objects, and is needed for text that names none. Text may include files, which
+    /// are looked for beside `path`.
+    pub fn read(path: &Path, bytes: &[u8], target: Option<Target>) -> Result<Self, ProgramError> {
+        if object::is_binary(bytes) {
+            return Ok(Self(Origin::Binary(object::read_for(bytes, target)?)));
+        }
+        let mut options = asm::Options::default();
+        options.target = target;
+        let assembly = asm::assemble(&path.to_string_lossy(), bytes, &options).map_err(ProgramError::Assembly)?;
+        Ok(Self(Origin::Text(Box::new(assembly))))
     }
 
-    /// The files that assembly text includes.
-    pub fn files(&self) -> &[PathBuf] {
-        &[]
+    /// Present if the file was assembly text.
+    pub fn assembly(&self) -> Option<&Assembly> {
+        match &self.0 {
+            Origin::Binary(_) => None,
+            Origin::Text(assembly) => Some(assembly),
+        }
     }
 
     pub fn objects(&self) -> &[CodeObject] {
-        &self.objects
+        match &self.0 {
+            Origin::Binary(objects) => objects,
+            Origin::Text(assembly) => std::slice::from_ref(assembly.object()),
+        }
     }
 
     /// The name may be left out when there is only one kernel.
@@ -60,6 +80,10 @@ impl Program {
     }
 
     pub(super) fn source_at(&self, object: &CodeObject, address: u64) -> Vec<SourceLine> {
-        source::from_dwarf(object, address).unwrap_or_default()
+        match self.assembly() {
+            Some(assembly) => assembly.source_at(address).into_iter().flatten().map(SourceLine::Assembly).collect(),
+            // Damaged debug information is no reason to withhold a finding.
+            None => source::from_dwarf(object, address).unwrap_or_default(),
+        }
     }
 }

@@ -1,21 +1,19 @@
 //! The source lines that an instruction came from.
 
-use std::ops::Range;
-
 use addr2line::gimli::{self, Dwarf, DwarfSections, EndianSlice, LittleEndian};
 use addr2line::{Context, Location};
+use wavetank_isa::asm;
 use wavetank_isa::object::CodeObject;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SourceLine {
-    pub file: String,
-    /// From 1.
-    pub line: usize,
-    /// From 1.
-    pub column: Option<usize>,
-    /// The line's text and the bytes of the statement in it, which only assembly text gives.
-    pub quote: Option<(String, Range<usize>)>,
+pub enum SourceLine {
+    Assembly(asm::Location),
+    /// Lines and columns count from 1.
+    Dwarf {
+        file: String,
+        line: usize,
+        column: Option<usize>,
+    },
 }
 
 /// The line at `address`, then the calls that it was inlined into.
@@ -29,7 +27,7 @@ pub(super) fn from_dwarf(object: &CodeObject, address: u64) -> Result<Vec<Source
     while let Some(frame) = frames.next()? {
         if let Some(Location { file: Some(file), line: Some(line @ 1..), column }) = frame.location {
             let column = column.filter(|&column| column != 0).map(|column| column as usize);
-            lines.push(SourceLine { file: file.to_owned(), line: line as usize, column, quote: None });
+            lines.push(SourceLine::Dwarf { file: file.to_owned(), line: line as usize, column });
         }
     }
     Ok(lines)

@@ -36,6 +36,7 @@ pub struct Region<'a> {
     storage: Storage<'a>,
     writable: bool,
     executable: bool,
+    modelled: bool,
 }
 
 impl<'a> Region<'a> {
@@ -69,7 +70,7 @@ impl<'a> Region<'a> {
     }
 
     fn new(name: String, address: u64, len: usize, storage: Storage<'a>) -> Self {
-        Self { name, address, len, storage, writable: true, executable: false }
+        Self { name, address, len, storage, writable: true, executable: false, modelled: true }
     }
 
     /// Makes a kernel's store to the region a finding.
@@ -80,6 +81,15 @@ impl<'a> Region<'a> {
     /// Lets waves run the region's bytes. Code is decoded once, so this also makes it read-only.
     pub fn executable(self) -> Self {
         Self { executable: true, ..self.read_only() }
+    }
+
+    /// Stands for a part of the runtime that is missing, so that an access near it is not judged.
+    pub(crate) fn unmodelled(self) -> Self {
+        Self { modelled: false, ..self }
+    }
+
+    pub(crate) fn is_modelled(&self) -> bool {
+        self.modelled
     }
 
     pub fn name(&self) -> &str {

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use wavetank_emu::Kind;
-use wavetank_emu::launch::{Address, Buffer, Launch, Program, Value};
+use wavetank_emu::launch::{Address, Buffer, Launch, Program, SourceLine, Value};
 
 const TARGETS: [&str; 2] = ["gfx942", "gfx1250"];
 /// Unoptimised and relocatable, with the oldest hidden arguments, and as shipped.
@@ -187,6 +187,6 @@ fn a_finding_has_its_line_from_dwarf() {
         let finding = &launch.run().unwrap().findings[0];
         assert_eq!((finding.kind, finding.lanes), (Kind::Bounds, Some(1 << 63)));
         let source = &launch.source_at(finding.place.address)[0];
-        assert!(source.file.ends_with("saxpy.cl") && source.line == 6, "{flags}: {source:?}");
+        assert!(matches!(source, SourceLine::Dwarf { file, line: 6, .. } if file.ends_with("saxpy.cl")), "{source:?}");
     }
 }

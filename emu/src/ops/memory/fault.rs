@@ -41,7 +41,12 @@ pub(super) fn explain(machine: &Machine<'_>, fault: Fault, kind: AccessKind, spa
         (Fault::Outside, _) if is_other_scratch(machine.dispatch, address) => {
             Stop::unsupported("an access to the scratch of another cluster or workgroup")
         }
-        _ => bounds(&format!("at {address:#x} {}", place_in_memory(machine, span))),
+        _ => match machine.memory.nearest(address) {
+            Some(region) if !region.is_modelled() && region.distance(address) < NEAR => {
+                Stop::unsupported(region.name())
+            }
+            _ => bounds(&format!("at {address:#x} {}", place_in_memory(machine, span))),
+        },
     }
 }
 
