@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use wavetank_conformance::data::{Spec, parse_count};
 use wavetank_conformance::{Destination, Setup, three_axes};
-use wavetank_emu::Simd;
 use wavetank_emu::launch::Settings;
+use wavetank_emu::{Checks, Simd};
 use wavetank_report::Diagnostic;
 
 pub(crate) const SPECS: &str = "\
@@ -67,6 +67,9 @@ impl LaunchArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Execution")]
 pub(crate) struct SettingsArgs {
+    /// Also looks for what emulation hides, on one thread: waitcnt, hazard, race, uninit, registers, bounds (of LDS)
+    #[arg(long, value_name = "all|KIND,...")]
+    check: Vec<Checks>,
     /// Host threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -88,6 +91,9 @@ impl SettingsArgs {
         settings.max_steps = self.max_steps.unwrap_or(settings.max_steps);
         settings.seed = self.seed.or(settings.seed);
         settings.simd = self.simd.unwrap_or(settings.simd);
+        if !self.check.is_empty() {
+            settings.checks = self.check.iter().flat_map(|checks| checks.kinds()).collect();
+        }
         settings
     }
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use wavetank_emu::Kind;
 use wavetank_emu::launch::{Program, Run, Settings};
+use wavetank_emu::{Checks, Kind};
 use wavetank_isa::Target;
 use wavetank_report::{Diagnostic, Diagnostics, Record, Verdict};
 
@@ -41,6 +41,7 @@ pub struct Case {
     setup: Setup,
     max_steps: Option<u64>,
     seed: Option<u64>,
+    checks: Option<Checks>,
     outcome: Outcome,
 }
 
@@ -69,10 +70,11 @@ impl Case {
         &self.setup
     }
 
-    /// `base` with the step limit and the seed that the case asks for.
+    /// `base` with the step limit, the seed and the checks that the case asks for.
     pub fn settings(&self, mut base: Settings) -> Settings {
         base.max_steps = self.max_steps.unwrap_or(base.max_steps);
         base.seed = self.seed.or(base.seed);
+        base.checks = self.checks.unwrap_or(base.checks);
         base
     }
 

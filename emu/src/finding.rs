@@ -1,11 +1,11 @@
-//! Why a run stopped.
+//! What a run found, and why it stopped.
 
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Kind {
-    /// An access outside its buffer or its scratch.
+    /// An access outside its buffer, its scratch, or the LDS of its workgroup.
     Bounds,
     /// A word that is not an instruction, or a jump to where there is no code.
     Illegal,
@@ -14,13 +14,39 @@ pub enum Kind {
     Deadlock,
     /// A wave that reached the step limit, or is certain to.
     Limit,
+    /// A use or an overwrite of something that is still in flight.
+    Waitcnt,
+    /// Too few wait states between two instructions.
+    Hazard,
+    /// Conflicting accesses to LDS or global memory that nothing orders.
+    Race,
+    /// A value that was never written decides a global store, an address or a branch.
+    Uninit,
+    /// A register beyond those that the descriptor allocates.
+    Registers,
     /// Something that wavetank does not model. It says nothing about the kernel, and is never a pass.
     Unsupported,
 }
 
 impl Kind {
     /// Those that are a fault of the kernel.
-    pub const FAULTS: &[Self] = &[Self::Bounds, Self::Illegal, Self::Trap, Self::Deadlock, Self::Limit];
+    pub const FAULTS: &[Self] = &[
+        Self::Bounds,
+        Self::Illegal,
+        Self::Trap,
+        Self::Deadlock,
+        Self::Limit,
+        Self::Waitcnt,
+        Self::Hazard,
+        Self::Race,
+        Self::Uninit,
+        Self::Registers,
+    ];
+
+    /// The fault with this name, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::FAULTS.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(name))
+    }
 }
 
 impl fmt::Display for Kind {
@@ -31,6 +57,11 @@ impl fmt::Display for Kind {
             Self::Trap => "trap",
             Self::Deadlock => "deadlock",
             Self::Limit => "limit",
+            Self::Waitcnt => "waitcnt",
+            Self::Hazard => "hazard",
+            Self::Race => "race",
+            Self::Uninit => "uninit",
+            Self::Registers => "registers",
             Self::Unsupported => "unsupported",
         })
     }

@@ -1,5 +1,6 @@
 //! Loads and executes AMDGPU kernels on a CPU.
 
+mod check;
 pub mod coverage;
 mod finding;
 mod float;
@@ -18,6 +19,7 @@ mod simd;
 mod testing;
 mod trace;
 
+pub use check::{Checks, UnknownCheck};
 pub use finding::{Finding, Kind, Place};
 pub use lanes::Lanes;
 pub use memory::{MapError, Memory, Region};

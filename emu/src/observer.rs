@@ -2,25 +2,69 @@
 
 use wavetank_isa::{Inst, Role};
 
-use crate::machine::{Cluster, Wave};
-use crate::ops::Transpose;
+use crate::Place;
+use crate::machine::{Cluster, Phase, Wave};
+use crate::ops::{Op, Transpose};
 
 pub(crate) trait Observer {
+    /// A cluster becomes resident. Its waves come workgroup after workgroup.
+    fn start(&mut self, _cluster: &Cluster, _waves: &[Wave]) {}
+
+    /// A wave's turn begins. If it waited at a barrier, `passed` is the phase that let it go on.
+    fn resume(&mut self, _cluster: &Cluster, _wave: &Wave, _passed: Option<Phase>) {}
+
     fn before(&mut self, _step: &Step<'_>) {}
 
     /// Not called for an instruction that stops the run.
     fn after(&mut self, _step: &Step<'_>) {}
+
+    /// All waves of a cluster have ended.
+    fn end(&mut self, _cluster: &Cluster) {}
+}
+
+impl Observer for [&mut dyn Observer; 2] {
+    fn start(&mut self, cluster: &Cluster, waves: &[Wave]) {
+        self.iter_mut().for_each(|observer| observer.start(cluster, waves));
+    }
+
+    fn resume(&mut self, cluster: &Cluster, wave: &Wave, passed: Option<Phase>) {
+        self.iter_mut().for_each(|observer| observer.resume(cluster, wave, passed));
+    }
+
+    fn before(&mut self, step: &Step<'_>) {
+        self.iter_mut().for_each(|observer| observer.before(step));
+    }
+
+    fn after(&mut self, step: &Step<'_>) {
+        self.iter_mut().for_each(|observer| observer.after(step));
+    }
+
+    fn end(&mut self, cluster: &Cluster) {
+        self.iter_mut().for_each(|observer| observer.end(cluster));
+    }
 }
 
 /// One instruction of one wave.
 pub(crate) struct Step<'a> {
+    /// Numbers the lowered instructions from 0, in the order in which they first run. An address may have several.
+    pub id: usize,
     pub address: u64,
     /// Its VGPR operands are in their true banks.
     pub inst: &'a Inst,
+    pub op: &'a Op,
     pub wave: &'a Wave,
     pub cluster: &'a Cluster,
     /// What the instruction did to memory, in order. Empty before it runs.
     pub accesses: &'a [Access],
+    /// The barrier that the instruction signalled. None before it runs.
+    pub signalled: Option<Phase>,
+}
+
+impl Step<'_> {
+    pub fn place(&self) -> Place {
+        let (group, wave) = (self.cluster.groups[self.wave.group].id, self.wave.index as u32);
+        Place { address: self.address, instruction: Some(self.inst.to_string()), group, wave }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,5 +135,10 @@ impl Access {
     /// What was read, or what the memory holds afterwards.
     pub fn bytes(&self) -> &[u8] {
         &self.data[..self.len.into()]
+    }
+
+    /// The lanes that made some accesses, unless the wave made them as a whole.
+    pub fn lanes<'a>(accesses: impl Iterator<Item = &'a Self>) -> Option<u64> {
+        accesses.filter_map(|access| Some(1 << access.lane?)).reduce(|lanes, lane| lanes | lane)
     }
 }

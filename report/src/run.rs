@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wavetank_emu::launch::{Launch, LaunchError, ProgramError, Run, SourceLine};
-use wavetank_emu::{Finding, Kind};
+use wavetank_emu::{Checks, Finding, Kind};
 
 use crate::site::Site;
 use crate::{Diagnostic, Diagnostics, Excerpt, Record, Severity, Verdict, assembly};
@@ -45,10 +45,12 @@ impl Record {
             Kind::Unsupported => Verdict::NotJudged,
             _ => Verdict::Failed,
         };
+        let more = format!("the checks found more than the {} findings that a run reports", Checks::MAX_FINDINGS);
+        let diagnostics = run.findings.iter().map(|finding| Diagnostic::of_finding(launch, finding));
         Self {
             target: Some(launch.kernel().descriptor.target().to_string()),
             kernel: Some(launch.kernel().name.clone()),
-            diagnostics: run.findings.iter().map(|finding| Diagnostic::of_finding(launch, finding)).collect(),
+            diagnostics: diagnostics.chain(run.found_more.then(|| Diagnostic::error(more))).collect(),
             approximate: run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())).collect(),
             seed: launch.settings.seed,
             ..Self::new(name, run.findings.iter().map(verdict).max().unwrap_or(Verdict::Passed))

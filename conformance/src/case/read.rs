@@ -46,6 +46,7 @@ struct CaseTable {
     stack: Option<u32>,
     max_steps: Option<u64>,
     seed: Option<u64>,
+    check: Option<Text>,
     #[serde(default)]
     buffers: BTreeMap<String, Text>,
     #[serde(default)]
@@ -114,6 +115,7 @@ impl File {
             outcome: self.outcome(&table)?,
             max_steps: table.max_steps,
             seed: table.seed,
+            checks: table.check.as_ref().map(|list| self.parse(list)).transpose()?,
             file: self,
         })
     }
@@ -214,9 +216,8 @@ impl File {
     }
 
     fn kind(&self, name: &Text) -> Result<Kind, Diagnostic> {
-        let kinds = Kind::FAULTS.iter().copied();
-        kinds.clone().find(|kind| kind.to_string().eq_ignore_ascii_case(name.get_ref().trim())).ok_or_else(|| {
-            let names: Vec<_> = kinds.map(|kind| kind.to_string()).collect();
+        Kind::named(name.get_ref().trim()).ok_or_else(|| {
+            let names: Vec<_> = Kind::FAULTS.iter().map(Kind::to_string).collect();
             self.error(name.span(), "this is no kind of finding").help(format!("the kinds are {}", names.join(", ")))
         })
     }

@@ -36,11 +36,12 @@ use self::placement::IMAGE_BASE;
 pub use self::program::{Program, ProgramError};
 pub use self::source::SourceLine;
 pub use self::value::{Address, Buffer, Slot, Value};
+use crate::check::Checkers;
 use crate::finding::Stop;
 use crate::machine::{self, Dispatch, Options, Summary};
 use crate::observer::Observer;
 use crate::trace::Tracer;
-use crate::{Finding, Memory, Place, Simd};
+use crate::{Checks, Finding, Memory, Place, Simd};
 
 /// Each thread costs about 66 MiB of address space, for its stack and its share of the allocator.
 const MAX_THREADS: usize = 64;
@@ -56,17 +57,19 @@ pub struct Settings {
     /// Varies the order of waves. Without one they take turns in order.
     pub seed: Option<u64>,
     pub simd: Simd,
+    /// A run that makes any uses one thread.
+    pub checks: Checks,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { threads: None, max_steps: 1 << 28, seed: None, simd: Simd::default() }
+        Self { threads: None, max_steps: 1 << 28, seed: None, simd: Simd::default(), checks: Checks::NONE }
     }
 }
 
 impl Settings {
     fn options(self) -> Options {
-        let Self { threads, max_steps, seed, simd } = self;
+        let Self { threads, max_steps, seed, simd, .. } = self;
         let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         Options { threads: threads.min(MAX_THREADS), max_steps, seed, simd }
     }
@@ -103,8 +106,11 @@ pub struct Launch<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run {
-    /// What stopped the run. The buffers are then as the kernel had left them at that moment.
+    /// What the checks found, in order, and then what stopped the run, if anything did. The buffers are as the kernel
+    /// had left them at that moment.
     pub findings: Vec<Finding>,
+    /// Whether the checks found more than the [`Checks::MAX_FINDINGS`] that they report.
+    pub found_more: bool,
     /// Instructions run, by all waves together.
     pub steps: u64,
     /// The mnemonic and the error bound of each approximate operation that took part.
@@ -145,19 +151,19 @@ impl<'a> Launch<'a> {
 
     /// Runs the kernel from a freshly loaded image.
     pub fn run(&mut self) -> Result<Run, LaunchError> {
-        let options = self.settings.options();
+        let settings = self.settings;
         let (dispatch, memory) = load::load(self)?;
-        Ok(execute(&dispatch, &memory, &options, None))
+        Ok(execute(&dispatch, &memory, settings, None))
     }
 
     /// Runs on one thread, and gives `sink` lines that show each instruction and what it changed, until it returns
     /// false.
     pub fn trace(&mut self, sink: &mut dyn FnMut(&str) -> bool) -> Result<Run, LaunchError> {
-        let (options, object) = (self.settings.options(), self.object);
+        let (settings, object) = (self.settings, self.object);
         let (dispatch, memory) = load::load(self)?;
         let name = |address| name_address(object, address);
         let mut tracer = Tracer::new(&dispatch, &memory, &name, sink);
-        Ok(execute(&dispatch, &memory, &options, Some(&mut tracer)))
+        Ok(execute(&dispatch, &memory, settings, Some(&mut tracer)))
     }
 
     /// The index in `buffers` of the one with this name, or else of the one that an argument points into. `key` is then
@@ -188,13 +194,21 @@ impl<'a> Launch<'a> {
     }
 }
 
-fn execute(dispatch: &Dispatch, memory: &Memory<'_>, options: &Options, observer: Option<&mut dyn Observer>) -> Run {
+fn execute(dispatch: &Dispatch, memory: &Memory<'_>, settings: Settings, observer: Option<&mut dyn Observer>) -> Run {
     if let Err(stop) = check_modelled(dispatch) {
         let finding = stop.at(Place { address: dispatch.entry, instruction: None, group: [0; 3], wave: 0 });
-        return Run { findings: vec![*finding], steps: 0, approximate: BTreeMap::new() };
+        return Run { findings: vec![*finding], found_more: false, steps: 0, approximate: BTreeMap::new() };
     }
-    let Summary { steps, approximate, finding } = machine::execute(dispatch, memory, options, observer);
-    Run { findings: finding.into_iter().map(|finding| *finding).collect(), steps, approximate }
+    let mut checkers = Checkers::new(settings.checks, dispatch, memory);
+    let run = |observer: Option<&mut dyn Observer>| machine::execute(dispatch, memory, &settings.options(), observer);
+    let Summary { steps, approximate, finding } = match (settings.checks, observer) {
+        (Checks::NONE, observer) => run(observer),
+        (_, None) => run(Some(&mut checkers)),
+        (_, Some(observer)) => run(Some(&mut [observer as &mut dyn Observer, &mut checkers])),
+    };
+    let (mut findings, found_more) = checkers.finish();
+    findings.extend(finding.map(|finding| *finding));
+    Run { findings, found_more, steps, approximate }
 }
 
 fn check_modelled(Dispatch { target, descriptor, .. }: &Dispatch) -> Result<(), Stop> {

@@ -31,6 +31,8 @@ pub(crate) struct Context {
 
 pub(crate) struct Block {
     key: (u64, Context),
+    /// How many instructions were lowered before this block's.
+    pub first_id: usize,
     /// At least one. If there is no instruction at some address, the last stops the run.
     pub ops: Box<[Op]>,
     /// Each operation's address and instruction.
@@ -59,7 +61,9 @@ pub(crate) struct Program<'a> {
 #[derive(Default)]
 struct LoweredBlocks {
     blocks: HashMap<(u64, Context), Arc<Block>>,
+    /// Those in `blocks`.
     instructions: usize,
+    next_id: usize,
     approximations: BTreeMap<&'static str, &'static str>,
 }
 
@@ -99,13 +103,19 @@ impl<'a> Program<'a> {
             lowered.blocks.clear();
             lowered.instructions = 0;
         }
-        let block = Arc::new(self.lower(key, &mut lowered.approximations));
+        let block = Arc::new(self.lower(key, lowered.next_id, &mut lowered.approximations));
+        lowered.next_id += block.insts.len();
         lowered.instructions += block.ops.len();
         lowered.blocks.insert(key, block.clone());
         block
     }
 
-    fn lower(&self, key: (u64, Context), approximations: &mut BTreeMap<&'static str, &'static str>) -> Block {
+    fn lower(
+        &self,
+        key: (u64, Context),
+        first_id: usize,
+        approximations: &mut BTreeMap<&'static str, &'static str>,
+    ) -> Block {
         let (mut address, context) = key;
         let (mut ops, mut insts, needs) = (Vec::new(), Vec::new(), Needs::default());
         // Any instruction may change M0, and with it the next one's registers.
@@ -128,7 +138,15 @@ impl<'a> Program<'a> {
             address = next;
         }
         let last = insts.last().map_or(address, |(address, _)| *address);
-        Block { key, ops: ops.into(), insts: insts.into(), last, end: address, registers_end: needs.registers_end() }
+        Block {
+            key,
+            first_id,
+            ops: ops.into(),
+            insts: insts.into(),
+            last,
+            end: address,
+            registers_end: needs.registers_end(),
+        }
     }
 }
 

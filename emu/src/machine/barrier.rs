@@ -14,23 +14,41 @@ pub(crate) enum BarrierKind {
     Cluster,
 }
 
+/// One of the barriers that a workgroup can signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BarrierId {
+    Workgroup,
+    Cluster,
+    /// By its index, which is its number less one.
+    Named(usize),
+}
+
+/// The time from one completion of a barrier to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Phase {
+    pub barrier: BarrierId,
+    /// How often the barrier had completed before.
+    pub number: u64,
+}
+
 /// Hardware counts signals, and does not know who sent them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Barrier {
     pub members: u32,
     pub signals: u32,
+    pub completions: u64,
 }
 
 impl Barrier {
     pub fn new(members: usize) -> Self {
-        Self { members: members as u32, signals: 0 }
+        Self { members: members as u32, ..Self::default() }
     }
 
     /// Starts the next phase if every member has signalled.
     fn completes(&mut self) -> bool {
         let complete = self.members > 0 && self.signals >= self.members;
         if complete {
-            self.signals = 0;
+            (self.signals, self.completions) = (0, self.completions + 1);
         }
         complete
     }
@@ -85,6 +103,21 @@ impl GroupBarriers {
 }
 
 impl Cluster {
+    /// The phase that completed last, of the barrier that a wave waits at.
+    pub fn completed_phase(&self, wave: &Wave, kind: BarrierKind) -> Phase {
+        let (barrier, state) = self.awaited(wave, kind);
+        Phase { barrier, number: state.completions.saturating_sub(1) }
+    }
+
+    fn awaited(&self, wave: &Wave, kind: BarrierKind) -> (BarrierId, Barrier) {
+        let barriers = &self.groups[wave.group].barriers;
+        match (kind, barriers.joined_by(wave)) {
+            (BarrierKind::Named, Some(named)) => (BarrierId::Named(named), barriers.named[named]),
+            (BarrierKind::Cluster, _) => (BarrierId::Cluster, self.barrier),
+            _ => (BarrierId::Workgroup, barriers.workgroup),
+        }
+    }
+
     pub fn settle_barrier(&mut self) {
         if self.barrier.completes() {
             for group in &mut self.groups {
@@ -106,11 +139,11 @@ impl Cluster {
 
     /// Says which barrier a wave waits at, and how far it is from completing.
     pub fn describe_barrier(&self, wave: &Wave, kind: BarrierKind) -> String {
-        let barriers = &self.groups[wave.group].barriers;
-        let (name, barrier) = match (kind, barriers.joined_by(wave)) {
-            (BarrierKind::Named, Some(named)) => (format!("named barrier {}", named + 1), barriers.named[named]),
-            (BarrierKind::Cluster, _) => ("the cluster barrier".to_owned(), self.barrier),
-            _ => ("the workgroup barrier".to_owned(), barriers.workgroup),
+        let (id, barrier) = self.awaited(wave, kind);
+        let name = match id {
+            BarrierId::Named(named) => format!("named barrier {}", named + 1),
+            BarrierId::Cluster => "the cluster barrier".to_owned(),
+            BarrierId::Workgroup => "the workgroup barrier".to_owned(),
         };
         format!("{name}, which has {} of its {} signals", barrier.signals, barrier.members)
     }

@@ -9,7 +9,7 @@ pub(crate) mod start;
 mod wave;
 mod worker;
 
-pub(crate) use barrier::{Barrier, BarrierKind};
+pub(crate) use barrier::{Barrier, BarrierId, BarrierKind, Phase};
 pub(crate) use cluster::Cluster;
 pub(crate) use dispatch::{Dispatch, PRIVATE_APERTURE, SCRATCH_ARENA, SHARED_APERTURE};
 pub(crate) use mode::{Field, FloatMode, Mode};
@@ -28,6 +28,8 @@ pub(crate) struct Machine<'a> {
     pub dispatch: &'a Dispatch,
     /// Present only when an observer watches.
     pub accesses: Option<Vec<Access>>,
+    /// Set by a barrier signal, for an observer.
+    pub signalled: Option<Phase>,
     /// Set by whatever another wave might notice: a store, an atomic that changes its value, a barrier signal.
     /// The scheduler takes a loop that sets it for work, and one that does not, and changes no register, for waiting.
     pub had_effect: bool,

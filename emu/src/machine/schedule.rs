@@ -206,7 +206,9 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             let next = |number| (number < dispatch.cluster_count()).then(|| number + 1);
             let Ok(number) = self.shared.next_cluster.fetch_update(SeqCst, SeqCst, next) else { break };
             let cluster = Cluster::new(dispatch, number);
-            self.residents.push(Resident { waves: start::waves(dispatch, self.worker.memory, &cluster), cluster });
+            let waves = start::waves(dispatch, self.worker.memory, &cluster);
+            self.worker.observer.iter_mut().for_each(|observer| observer.start(&cluster, &waves));
+            self.residents.push(Resident { cluster, waves });
         }
         self.residents.len() > before
     }
@@ -214,7 +216,9 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     /// Drops the clusters that have ended, and tells whether there was one.
     fn retire(&mut self) -> bool {
         let before = self.residents.len();
-        self.residents.retain(|resident| resident.cluster.barrier.members > 0);
+        for ended in self.residents.extract_if(.., |resident| resident.cluster.barrier.members == 0) {
+            self.worker.observer.iter_mut().for_each(|observer| observer.end(&ended.cluster));
+        }
         let ended = before - self.residents.len();
         self.shared.room.fetch_add(ended as u64, SeqCst);
         ended > 0

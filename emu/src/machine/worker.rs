@@ -28,7 +28,7 @@ pub(crate) struct Worker<'a, 'o> {
     program: &'a Program<'a>,
     cache: BlockCache,
     max_steps: u64,
-    observer: Option<&'o mut dyn Observer>,
+    pub observer: Option<&'o mut dyn Observer>,
 }
 
 impl<'a, 'o> Worker<'a, 'o> {
@@ -41,15 +41,20 @@ impl<'a, 'o> Worker<'a, 'o> {
     pub fn turn(&mut self, wave: &mut Wave, cluster: &mut Cluster, steps: u64) -> Result<Turn, Box<Finding>> {
         // Only a wave that did not stop of its own accord last time can be in a loop.
         let may_poll = wave.steps > 0 && matches!(wave.status, Status::Running | Status::Sleeping);
-        match wave.status {
+        let waited_at = match wave.status {
             Status::Ended => return Ok(Turn::Idle),
             Status::Waiting(kind) if !cluster.groups[wave.group].barriers.passes(wave, kind) => return Ok(Turn::Idle),
-            _ => wave.status = Status::Running,
+            Status::Waiting(kind) => Some(kind),
+            _ => None,
+        };
+        wave.status = Status::Running;
+        if let Some(observer) = &mut self.observer {
+            observer.resume(cluster, wave, waited_at.map(|kind| cluster.completed_phase(wave, kind)));
         }
         let end = wave.steps.saturating_add(steps);
         let accesses = self.observer.is_some().then(Vec::new);
         let (memory, dispatch) = (self.memory, self.dispatch);
-        let mut machine = Machine { wave, cluster, memory, dispatch, accesses, had_effect: false };
+        let mut machine = Machine { wave, cluster, memory, dispatch, accesses, signalled: None, had_effect: false };
         if may_poll && self.polls(&mut machine)? {
             return Ok(Turn::Polling);
         }
@@ -133,16 +138,17 @@ fn run_observed(
     machine: &mut Machine<'_>,
     observer: &mut dyn Observer,
 ) -> Result<(), (usize, Stop)> {
-    fn step<'a>((address, inst): &'a (u64, wavetank_isa::Inst), machine: &'a Machine<'_>) -> Step<'a> {
-        let accesses = machine.accesses.as_deref().unwrap_or_default();
-        Step { address: *address, inst, wave: machine.wave, cluster: machine.cluster, accesses }
+    fn step<'a>(block: &'a Block, index: usize, machine: &'a Machine<'_>) -> Option<Step<'a>> {
+        let (id, op, &(address, ref inst)) = (block.first_id + index, &block.ops[index], block.insts.get(index)?);
+        let (accesses, signalled) = (machine.accesses.as_deref().unwrap_or_default(), machine.signalled);
+        Some(Step { id, address, inst, op, wave: machine.wave, cluster: machine.cluster, accesses, signalled })
     }
     for (index, op) in block.ops[..count].iter().enumerate() {
-        let inst = block.insts.get(index);
+        machine.signalled = None;
         machine.accesses.iter_mut().for_each(Vec::clear);
-        inst.inspect(|inst| observer.before(&step(inst, machine)));
+        step(block, index, machine).inspect(|step| observer.before(step));
         op.run(machine).map_err(|stop| (index, stop))?;
-        inst.inspect(|inst| observer.after(&step(inst, machine)));
+        step(block, index, machine).inspect(|step| observer.after(step));
     }
     Ok(())
 }

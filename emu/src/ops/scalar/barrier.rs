@@ -3,24 +3,16 @@
 use wavetank_isa::{Modifier, RegFile, Role};
 
 use crate::lower::{Lowering, Scalar};
-use crate::machine::{Barrier, BarrierKind, Dispatch, Machine, Status};
+use crate::machine::{Barrier, BarrierId, BarrierKind, Dispatch, Machine, Phase, Status};
 use crate::ops::{Lowered, Op};
 
 const WORKGROUP: i32 = -1;
 const CLUSTER: i32 = -3;
 
-#[derive(Clone, Copy)]
-enum Chosen {
-    Workgroup,
-    Cluster,
-    /// By its index, which is its number less one.
-    Named(usize),
-}
-
 /// The barrier that an instruction names, and the member count that it gives a named one.
 #[derive(Clone, Copy)]
 struct Request {
-    barrier: Option<Chosen>,
+    barrier: Option<BarrierId>,
     members: u32,
 }
 
@@ -46,13 +38,13 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
             signal(machine, request);
         }),
         "s_barrier_init" => on_request(cx, |machine, request| {
-            if let Some(chosen @ Chosen::Named(_)) = request.barrier {
+            if let Some(chosen @ BarrierId::Named(_)) = request.barrier {
                 set_members(machine, request);
                 barrier(machine, chosen).signals = 0;
             }
         }),
         "s_barrier_join" => on_request(cx, |machine, request| {
-            let named = if let Some(Chosen::Named(named)) = request.barrier { Some(named) } else { None };
+            let named = if let Some(BarrierId::Named(named)) = request.barrier { Some(named) } else { None };
             machine.cluster.groups[machine.wave.group].barriers.join(machine.wave, named);
         }),
         "s_barrier_leave" => on_request(cx, leave),
@@ -83,35 +75,35 @@ fn named_barriers(dispatch: &Dispatch) -> u32 {
     if dispatch.waves_per_group() > 1 { dispatch.descriptor.named_barrier_count().min(16) } else { 0 }
 }
 
-fn choose(dispatch: &Dispatch, number: i32) -> Option<Chosen> {
+fn choose(dispatch: &Dispatch, number: i32) -> Option<BarrierId> {
     match number {
-        WORKGROUP if dispatch.waves_per_group() > 1 => Some(Chosen::Workgroup),
-        CLUSTER if dispatch.groups_per_cluster() > 1 => Some(Chosen::Cluster),
-        1.. if number as u32 <= named_barriers(dispatch) => Some(Chosen::Named(number as usize - 1)),
+        WORKGROUP if dispatch.waves_per_group() > 1 => Some(BarrierId::Workgroup),
+        CLUSTER if dispatch.groups_per_cluster() > 1 => Some(BarrierId::Cluster),
+        1.. if number as u32 <= named_barriers(dispatch) => Some(BarrierId::Named(number as usize - 1)),
         _ => None,
     }
 }
 
-fn barrier<'a>(machine: &'a mut Machine<'_>, chosen: Chosen) -> &'a mut Barrier {
+fn barrier<'a>(machine: &'a mut Machine<'_>, chosen: BarrierId) -> &'a mut Barrier {
     match chosen {
-        Chosen::Workgroup => &mut machine.cluster.groups[machine.wave.group].barriers.workgroup,
-        Chosen::Cluster => &mut machine.cluster.barrier,
-        Chosen::Named(named) => &mut machine.cluster.groups[machine.wave.group].barriers.named[named],
+        BarrierId::Workgroup => &mut machine.cluster.groups[machine.wave.group].barriers.workgroup,
+        BarrierId::Cluster => &mut machine.cluster.barrier,
+        BarrierId::Named(named) => &mut machine.cluster.groups[machine.wave.group].barriers.named[named],
     }
 }
 
-fn settle(machine: &mut Machine<'_>, chosen: Chosen) {
+fn settle(machine: &mut Machine<'_>, chosen: BarrierId) {
     machine.had_effect = true;
     let barriers = &mut machine.cluster.groups[machine.wave.group].barriers;
     match chosen {
-        Chosen::Workgroup => barriers.settle_workgroup(),
-        Chosen::Named(named) => barriers.settle_named(named),
-        Chosen::Cluster => machine.cluster.settle_barrier(),
+        BarrierId::Workgroup => barriers.settle_workgroup(),
+        BarrierId::Named(named) => barriers.settle_named(named),
+        BarrierId::Cluster => machine.cluster.settle_barrier(),
     }
 }
 
 fn set_members(machine: &mut Machine<'_>, request: Request) {
-    if let (Some(chosen @ Chosen::Named(_)), 1..) = (request.barrier, request.members) {
+    if let (Some(chosen @ BarrierId::Named(_)), 1..) = (request.barrier, request.members) {
         barrier(machine, chosen).members = request.members;
     }
 }
@@ -121,6 +113,7 @@ fn signal(machine: &mut Machine<'_>, request: Request) {
         set_members(machine, request);
         let barrier = barrier(machine, chosen);
         barrier.signals = barrier.signals.saturating_add(1);
+        machine.signalled = Some(Phase { barrier: chosen, number: barrier.completions });
         settle(machine, chosen);
     }
 }
@@ -129,8 +122,8 @@ fn signal(machine: &mut Machine<'_>, request: Request) {
 fn wait(machine: &mut Machine<'_>, number: i32) {
     let has_joined = || machine.cluster.groups[machine.wave.group].barriers.joined_by(machine.wave).is_some();
     machine.wave.status = Status::Waiting(match choose(machine.dispatch, number) {
-        Some(Chosen::Workgroup) => BarrierKind::Workgroup,
-        Some(Chosen::Cluster) => BarrierKind::Cluster,
+        Some(BarrierId::Workgroup) => BarrierKind::Workgroup,
+        Some(BarrierId::Cluster) => BarrierKind::Cluster,
         _ if number >= 0 && has_joined() => BarrierKind::Named,
         _ => return,
     });
@@ -144,5 +137,5 @@ fn leave(machine: &mut Machine<'_>, _: Request) {
     let members = &mut barriers.named[named].members;
     *members = members.saturating_sub(1);
     machine.wave.set_scc(*members == 0);
-    settle(machine, Chosen::Named(named));
+    settle(machine, BarrierId::Named(named));
 }

@@ -1,0 +1,184 @@
+//! Checkers find what emulation in program order hides. Each watches the run, and keeps state of its own beside it.
+
+mod bounds;
+mod findings;
+mod selection;
+
+use std::collections::HashMap;
+
+pub(crate) use self::findings::Findings;
+pub use self::selection::{Checks, UnknownCheck};
+use crate::machine::{Cluster, Dispatch, Phase, Wave};
+use crate::observer::{Observer, Step};
+use crate::{Finding, Kind, Memory};
+
+pub(crate) trait Checker: Sized {
+    /// What is worked out once for each lowered instruction.
+    type Plan;
+    /// What is kept for each resident wave.
+    type Wave;
+    /// What the waves of a resident cluster share.
+    type Cluster;
+
+    /// Called when an instruction first runs. The wave then has the MODE that it has whenever this plan is used.
+    fn plan(&mut self, step: &Step<'_>) -> Self::Plan;
+
+    fn start_cluster(&mut self, cluster: &Cluster) -> Self::Cluster;
+
+    fn start_wave(&mut self, wave: &Wave, cluster: &Cluster) -> Self::Wave;
+
+    fn before(&mut self, _step: &Step<'_>, _state: State<'_, Self>, _findings: &mut Findings) {}
+
+    /// Not called for an instruction that stops the run.
+    fn after(&mut self, _step: &Step<'_>, _state: State<'_, Self>, _findings: &mut Findings) {}
+
+    /// A wave goes on, since the phase of the barrier that it waited at is complete.
+    fn pass_barrier(&mut self, _phase: Phase, _wave: &mut Self::Wave, _cluster: &mut Self::Cluster) {}
+}
+
+/// What a checker keeps for the instruction, the wave and the cluster of one step.
+pub(crate) struct State<'a, C: Checker> {
+    pub plan: &'a C::Plan,
+    pub wave: &'a mut C::Wave,
+    pub cluster: &'a mut C::Cluster,
+}
+
+/// A checker and its state.
+struct Watch<C: Checker> {
+    checker: C,
+    /// By `Step::id`.
+    plans: Vec<C::Plan>,
+    /// By their numbers, all but the running one.
+    resting: HashMap<u64, Resident<C>>,
+    running: Option<Resident<C>>,
+    /// The running wave's number in its cluster.
+    wave: usize,
+}
+
+struct Resident<C: Checker> {
+    number: u64,
+    cluster: C::Cluster,
+    waves: Vec<C::Wave>,
+}
+
+impl<C: Checker> Watch<C> {
+    fn new(checker: C) -> Self {
+        Self { checker, plans: Vec::new(), resting: HashMap::new(), running: None, wave: 0 }
+    }
+
+    #[inline]
+    fn state(&mut self, step: &Step<'_>) -> (&mut C, State<'_, C>) {
+        let Resident { cluster, waves, .. } = self.running.as_mut().expect("a turn has begun");
+        (&mut self.checker, State { plan: &self.plans[step.id], wave: &mut waves[self.wave], cluster })
+    }
+}
+
+/// A [`Watch`] of any checker.
+trait AnyWatch {
+    fn start(&mut self, cluster: &Cluster, waves: &[Wave]);
+    fn resume(&mut self, cluster: u64, wave: usize, passed: Option<Phase>);
+    fn plan(&mut self, step: &Step<'_>);
+    fn before(&mut self, step: &Step<'_>, findings: &mut Findings);
+    fn after(&mut self, step: &Step<'_>, findings: &mut Findings);
+    fn end(&mut self, cluster: u64);
+}
+
+impl<C: Checker> AnyWatch for Watch<C> {
+    fn start(&mut self, cluster: &Cluster, waves: &[Wave]) {
+        let shared = self.checker.start_cluster(cluster);
+        let waves = waves.iter().map(|wave| self.checker.start_wave(wave, cluster)).collect();
+        self.resting.insert(cluster.number, Resident { number: cluster.number, cluster: shared, waves });
+    }
+
+    fn resume(&mut self, cluster: u64, wave: usize, passed: Option<Phase>) {
+        self.resting.extend(self.running.take_if(|other| other.number != cluster).map(|other| (other.number, other)));
+        let running = self.running.get_or_insert_with(|| self.resting.remove(&cluster).expect("it has started"));
+        self.wave = wave;
+        if let Some(phase) = passed {
+            self.checker.pass_barrier(phase, &mut running.waves[wave], &mut running.cluster);
+        }
+    }
+
+    fn plan(&mut self, step: &Step<'_>) {
+        self.plans.push(self.checker.plan(step));
+    }
+
+    fn before(&mut self, step: &Step<'_>, findings: &mut Findings) {
+        let (checker, state) = self.state(step);
+        checker.before(step, state, findings);
+    }
+
+    fn after(&mut self, step: &Step<'_>, findings: &mut Findings) {
+        let (checker, state) = self.state(step);
+        checker.after(step, state, findings);
+    }
+
+    fn end(&mut self, cluster: u64) {
+        self.running.take_if(|running| running.number == cluster);
+        self.resting.remove(&cluster);
+    }
+}
+
+/// The checkers of one run.
+pub(crate) struct Checkers<'a> {
+    watches: Vec<Box<dyn AnyWatch + 'a>>,
+    findings: Findings,
+    waves_per_group: usize,
+}
+
+impl<'a> Checkers<'a> {
+    /// Code that runs under ever new modes must not fill the host's memory with plans.
+    const MAX_PLANS: usize = 1 << 20;
+
+    pub fn new(checks: Checks, dispatch: &'a Dispatch, memory: &'a Memory<'a>) -> Self {
+        let watch = |kind: Kind| -> Option<Box<dyn AnyWatch + 'a>> {
+            match kind {
+                Kind::Bounds => Some(Box::new(Watch::new(bounds::LdsBounds))),
+                _ => None,
+            }
+        };
+        let watches = checks.kinds().filter_map(watch).collect();
+        Self { watches, findings: Findings::default(), waves_per_group: dispatch.waves_per_group() }
+    }
+
+    /// What was found, in order, and whether there was more than a run reports.
+    pub fn finish(self) -> (Vec<Finding>, bool) {
+        self.findings.finish()
+    }
+
+    #[cold]
+    fn plan(&mut self, step: &Step<'_>) {
+        if step.id < Self::MAX_PLANS {
+            self.findings.remember(step);
+            self.watches.iter_mut().for_each(|watch| watch.plan(step));
+        } else if !std::mem::take(&mut self.watches).is_empty() {
+            self.findings.give_up(step, format_args!("checking more than {} instructions", Self::MAX_PLANS));
+        }
+    }
+}
+
+impl Observer for Checkers<'_> {
+    fn start(&mut self, cluster: &Cluster, waves: &[Wave]) {
+        self.watches.iter_mut().for_each(|watch| watch.start(cluster, waves));
+    }
+
+    fn resume(&mut self, cluster: &Cluster, wave: &Wave, passed: Option<Phase>) {
+        let number = wave.group * self.waves_per_group + wave.index;
+        self.watches.iter_mut().for_each(|watch| watch.resume(cluster.number, number, passed));
+    }
+
+    fn before(&mut self, step: &Step<'_>) {
+        if step.id >= self.findings.instructions() {
+            self.plan(step);
+        }
+        self.watches.iter_mut().for_each(|watch| watch.before(step, &mut self.findings));
+    }
+
+    fn after(&mut self, step: &Step<'_>) {
+        self.watches.iter_mut().for_each(|watch| watch.after(step, &mut self.findings));
+    }
+
+    fn end(&mut self, cluster: &Cluster) {
+        self.watches.iter_mut().for_each(|watch| watch.end(cluster.number));
+    }
+}
