@@ -97,7 +97,8 @@ fn agrees<const K: usize>(
 #[test]
 fn cdna1_rounds_the_exact_sum() {
     agrees::<4>(Cdna1, [Format::F16, Format::F32], false, |c, products| {
-        Term::new(products.iter().chain([&c]).map(|term| term.floor(-85)).sum(), -85).rounded(Format::F32)
+        let unit = if c.units == 0 { -48 } else { c.exponent.min(-48) };
+        Term::new(products.iter().chain([&c]).map(|term| term.floor(unit)).sum(), unit).rounded(Format::F32)
     });
 }
 
