@@ -8,6 +8,8 @@ pub(crate) mod elementary;
 mod format;
 mod host;
 mod number;
+#[cfg(test)]
+pub(crate) mod tests;
 
 pub(crate) use arithmetic::Environment;
 pub(crate) use format::{Format, Overflow};

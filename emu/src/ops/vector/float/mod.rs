@@ -6,6 +6,8 @@ mod extremes;
 mod graphics;
 mod mixed;
 mod parts;
+#[cfg(test)]
+mod tests;
 mod transcendental;
 
 use half::{bf16, f16};
