@@ -2,9 +2,9 @@
 
 use wavetank_isa::{Inst, Role};
 
-use crate::Place;
 use crate::machine::{Cluster, Phase, Wave};
 use crate::ops::{Op, Transpose};
+use crate::{Memory, Place};
 
 pub(crate) trait Observer {
     /// A cluster becomes resident. Its waves come workgroup after workgroup.
@@ -83,7 +83,7 @@ pub(crate) enum Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AccessKind {
     Load,
-    Store,
+    Store { changed: bool },
     Atomic { changed: bool },
 }
 
@@ -135,6 +135,17 @@ impl Access {
     /// What was read, or what the memory holds afterwards.
     pub fn bytes(&self) -> &[u8] {
         &self.data[..self.len.into()]
+    }
+
+    /// As in `LDS+0x40`.
+    pub fn describe_place(&self, memory: &Memory<'_>) -> String {
+        let address = self.address;
+        match (self.space, memory.region_from(address)) {
+            (Space::Lds { .. }, _) => format!("LDS+{address:#x}"),
+            (Space::Scratch { .. }, _) => format!("scratch+{address:#x}"),
+            (Space::Global, Some(region)) => format!("{}+{:#x}", region.name(), address - region.address()),
+            (Space::Global, None) => format!("{address:#x}"),
+        }
     }
 
     /// The lanes that made some accesses, unless the wave made them as a whole.

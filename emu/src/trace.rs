@@ -8,12 +8,8 @@ use wavetank_isa::{Generation, OperandType, Reg, RegFile, Value};
 
 use crate::lower::first_agpr;
 use crate::machine::{Dispatch, Sreg, Vreg, Wave, lanes_of};
-use crate::observer::{Access, AccessKind, Observer, Reach, Space, Step};
+use crate::observer::{Access, AccessKind, Observer, Reach, Step};
 use crate::{Lanes, Memory};
-
-/// The scalar files that an instruction can change.
-const SCALAR_FILES: [RegFile; 7] =
-    [RegFile::Sgpr, RegFile::Ttmp, RegFile::Vcc, RegFile::Exec, RegFile::M0, RegFile::FlatScratch, RegFile::Scc];
 
 pub(crate) struct Tracer<'a> {
     dispatch: &'a Dispatch,
@@ -42,10 +38,6 @@ impl<'a> Tracer<'a> {
     }
 
     fn scalar_changes(&self, wave: &Wave, written: &[(Reg, OperandType)]) -> Vec<String> {
-        let all = SCALAR_FILES.into_iter().flat_map(|file| {
-            let count = if file == RegFile::Scc { 1 } else { file.capacity().into() };
-            (0..count).filter_map(move |index| Reg::new(file, index, 1).ok())
-        });
         let show = |reg: Reg| {
             let place = Sreg::of(reg)?;
             let shown = wave[place] != self.before[place] || written.iter().any(|(other, _)| other.overlaps(reg));
@@ -55,7 +47,7 @@ impl<'a> Tracer<'a> {
             })
         };
         let mode = (wave.mode != self.before.mode).then(|| format!("mode = {:#x}", wave.mode.0));
-        all.filter_map(show).chain(mode).collect()
+        Sreg::names().filter_map(show).chain(mode).collect()
     }
 
     fn vector_changes(&self, wave: &Wave, written: &[(Reg, OperandType)]) -> Vec<String> {
@@ -80,18 +72,11 @@ impl<'a> Tracer<'a> {
             let values = compact(&values, ty == Some(&OperandType::F32));
             (lanes != 0).then(|| format!("{file}{} = {values}{which}", place.0 - first.0))
         };
-        (Vreg::V0.0..end_of(wave).0).map(Vreg).filter_map(show).collect()
+        (Vreg::V0.0..wave.registers_end().0).map(Vreg).filter_map(show).collect()
     }
 
-    fn describe(&self, (Access { kind, space, address, reach, .. }, bytes): &(Access, Vec<u8>)) -> String {
-        let place = match space {
-            Space::Lds { .. } => format!("LDS+{address:#x}"),
-            Space::Scratch { .. } => format!("scratch+{address:#x}"),
-            Space::Global => match self.memory.region_from(*address) {
-                Some(region) => format!("{}+{:#x}", region.name(), address - region.address()),
-                None => format!("{address:#x}"),
-            },
-        };
+    fn describe(&self, (access @ Access { kind, reach, .. }, bytes): &(Access, Vec<u8>)) -> String {
+        let place = access.describe_place(self.memory);
         let values: Vec<u32> = match bytes.as_chunks() {
             (dwords, []) => dwords.iter().map(|&dword| u32::from_le_bytes(dword)).collect(),
             _ => bytes.iter().map(|&byte| byte.into()).collect(),
@@ -101,7 +86,7 @@ impl<'a> Tracer<'a> {
             AccessKind::Load | AccessKind::Atomic { changed: false } => {
                 format!("read {} bytes at {place}", bytes.len())
             }
-            AccessKind::Store | AccessKind::Atomic { changed: true } => {
+            AccessKind::Store { .. } | AccessKind::Atomic { changed: true } => {
                 format!("wrote {} bytes at {place}: {}", bytes.len(), compact(&values, false))
             }
         }
@@ -131,17 +116,13 @@ impl Observer for Tracer<'_> {
                 _ => None,
             })
             .collect();
-        self.before.reserve(end_of(step.wave));
+        self.before.reserve(step.wave.registers_end());
         let scalars = self.scalar_changes(step.wave, &written);
         let mut lines: Vec<_> = merged(step.accesses).iter().map(|access| self.describe(access)).collect();
         lines.extend(scalars.chunks(4).map(|some| some.join(", ")));
         lines.extend(self.vector_changes(step.wave, &written));
         lines.iter().for_each(|line| self.emit(&format!("      {line}")));
     }
-}
-
-fn end_of(wave: &Wave) -> Vreg {
-    Vreg((wave.rows.len() / wave.rows_per_register) as u32)
 }
 
 /// Joins accesses that follow on in memory, and keeps the last of those to the same bytes.

@@ -2,7 +2,9 @@
 
 mod bounds;
 mod findings;
+mod race;
 mod selection;
+mod uninit;
 
 use std::collections::HashMap;
 
@@ -134,6 +136,8 @@ impl<'a> Checkers<'a> {
         let watch = |kind: Kind| -> Option<Box<dyn AnyWatch + 'a>> {
             match kind {
                 Kind::Bounds => Some(Box::new(Watch::new(bounds::LdsBounds))),
+                Kind::Uninit => Some(Box::new(Watch::new(uninit::Uninit::new(dispatch, memory)))),
+                Kind::Race => Some(Box::new(Watch::new(race::Races::new(dispatch, memory)))),
                 _ => None,
             }
         };

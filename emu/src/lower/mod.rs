@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use operands::{Lowering, Needs, Scalar, Source, first_agpr};
-use wavetank_isa::Inst;
+use wavetank_isa::{Inst, Target};
 
 use crate::finding::Stop;
 use crate::machine::{Dispatch, Mode, Sreg, Vreg, Wave};
@@ -27,6 +27,13 @@ pub(crate) struct Context {
     pub mode: Mode,
     /// M0's low half while VGPR indexing is on, or else 0.
     pub indexing: u16,
+}
+
+impl Context {
+    #[inline]
+    pub fn of(wave: &Wave, target: Target) -> Self {
+        Self { mode: wave.mode, indexing: if wave.mode.indexes_vgprs(target) { wave[Sreg::M0] as u16 } else { 0 } }
+    }
 }
 
 pub(crate) struct Block {
@@ -165,8 +172,7 @@ impl BlockCache {
     /// The block that a wave runs next.
     #[inline]
     pub fn block(&mut self, program: &Program<'_>, wave: &Wave) -> &Block {
-        let indexing = if wave.mode.indexes_vgprs(program.dispatch.target) { wave[Sreg::M0] as u16 } else { 0 };
-        let key = (wave.pc, Context { mode: wave.mode, indexing });
+        let key @ (_, Context { indexing, .. }) = (wave.pc, Context::of(wave, program.dispatch.target));
         let slot = &mut self.0[(wave.pc as usize / 4 + 61 * usize::from(indexing)) % CACHED_BLOCKS];
         if slot.as_ref().is_some_and(|block| block.key != key) {
             *slot = None;

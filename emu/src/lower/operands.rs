@@ -198,6 +198,15 @@ pub(crate) fn first_agpr(dispatch: &Dispatch) -> Vreg {
 }
 
 impl Sreg {
+    /// Each scalar register that an instruction can change.
+    pub fn names() -> impl Iterator<Item = Reg> {
+        use RegFile::*;
+        [Sgpr, Ttmp, Vcc, Exec, M0, FlatScratch, Scc].into_iter().flat_map(|file| {
+            let count = if file == Scc { 1 } else { file.capacity().into() };
+            (0..count).filter_map(move |index| Reg::new(file, index, 1).ok())
+        })
+    }
+
     /// Where a scalar register's first dword is kept, if it is kept at all.
     pub fn of(reg: Reg) -> Option<Self> {
         let file = match reg.file() {

@@ -15,7 +15,7 @@ pub(crate) enum BarrierKind {
 }
 
 /// One of the barriers that a workgroup can signal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum BarrierId {
     Workgroup,
     Cluster,

@@ -25,14 +25,10 @@ pub(crate) struct Group {
 impl Cluster {
     pub fn new(dispatch: &Dispatch, number: u64) -> Self {
         let (groups, waves) = (dispatch.groups_per_cluster(), dispatch.waves_per_group());
-        let cluster_id = dispatch.cluster_id(number);
-        let group = |index| {
-            let position = dispatch.position_in_cluster(index);
-            Group {
-                id: std::array::from_fn(|axis| cluster_id[axis] * dispatch.cluster[axis] + position[axis]),
-                lds: vec![0; dispatch.lds_bytes as usize],
-                barriers: GroupBarriers::new(waves),
-            }
+        let group = |index| Group {
+            id: dispatch.group_id(number * groups as u64 + index as u64),
+            lds: vec![0; dispatch.lds_bytes as usize],
+            barriers: GroupBarriers::new(waves),
         };
         Self {
             number,

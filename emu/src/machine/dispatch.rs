@@ -62,6 +62,13 @@ impl Dispatch {
         unflatten(number, self.clusters())
     }
 
+    /// The place in the grid of a workgroup, by its place in the order of dispatch.
+    pub fn group_id(&self, number: u64) -> [u32; 3] {
+        let groups = self.groups_per_cluster() as u64;
+        let (cluster, position) = (self.cluster_id(number / groups), unflatten(number % groups, self.cluster));
+        std::array::from_fn(|axis| cluster[axis] * self.cluster[axis] + position[axis])
+    }
+
     pub fn position_in_cluster(&self, group: usize) -> [u32; 3] {
         unflatten(group as u64, self.cluster)
     }

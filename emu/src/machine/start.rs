@@ -37,6 +37,30 @@ fn has_architected_scratch(target: Target) -> bool {
     matches!(target.family(), Family::Gfx942 | Family::Gfx950) || target.generation() >= Generation::Gfx11
 }
 
+fn packs_item_ids(target: Target) -> bool {
+    has_architected_scratch(target) || target.family() == Family::Gfx90a
+}
+
+/// How many VGPRs a wave starts with a value in.
+pub(crate) fn vgpr_count(dispatch: &Dispatch) -> u32 {
+    if packs_item_ids(dispatch.target) { 1 } else { dispatch.descriptor.workitem_id_count().min(3) }
+}
+
+/// How many SGPRs a wave starts with a value in.
+pub(crate) fn sgpr_count(dispatch: &Dispatch) -> usize {
+    dispatch.descriptor.user_sgpr_count() as usize + system_values(dispatch, [0; 3], 0, 0).count()
+}
+
+/// What follows the user SGPRs.
+fn system_values(dispatch: &Dispatch, group: [u32; 3], info: u32, scratch_offset: u32) -> impl Iterator<Item = u32> {
+    let Dispatch { descriptor, target, .. } = dispatch;
+    // gfx12 has the ids in trap temporaries alone.
+    let ids = (group.into_iter().zip(descriptor.workgroup_ids()))
+        .filter_map(|(id, enabled)| (enabled && target.generation() < Generation::Gfx12).then_some(id));
+    let needs_offset = descriptor.enables_private_segment() && !has_architected_scratch(*target);
+    ids.chain(descriptor.workgroup_info().then_some(info)).chain(needs_offset.then_some(scratch_offset))
+}
+
 fn set_mode(wave: &mut Wave, Dispatch { descriptor, .. }: &Dispatch) {
     wave.mode = Mode(descriptor.float_mode().into());
     wave.mode.set(Mode::DX10_CLAMP, descriptor.dx10_clamp().into());
@@ -49,7 +73,7 @@ fn set_work_items(wave: &mut Wave, dispatch: &Dispatch) {
     let active = wave.lane_count().min(dispatch.items_per_group() - first);
     wave.set_mask(Sreg::EXEC, u64::MAX >> (64 - active));
     wave.reserve(Vreg::V0 + 3);
-    let packed = has_architected_scratch(dispatch.target) || dispatch.target.family() == Family::Gfx90a;
+    let packed = packs_item_ids(dispatch.target);
     let axes = dispatch.descriptor.workitem_id_count();
     let mut id = dispatch.item_id(first);
     for lane in 0..active {
@@ -103,15 +127,9 @@ fn scratch_descriptor(target: Target, address: u64) -> u128 {
 
 fn set_system_sgprs(wave: &mut Wave, dispatch: &Dispatch, cluster: &Cluster, scratch: Scratch) {
     let Dispatch { descriptor, target, .. } = dispatch;
-    // gfx12 has the ids in trap temporaries alone.
-    let ids = (cluster.groups[wave.group].id.into_iter().zip(descriptor.workgroup_ids()))
-        .filter_map(|(id, enabled)| (enabled && target.generation() < Generation::Gfx12).then_some(id));
     let wave_id = if target.family() >= Family::Gfx942 { (wave.index as u32) << 20 } else { 0 };
     let info = u32::from(wave.index == 0) << 31 | wave_id | dispatch.waves_per_group() as u32;
-    let needs_offset = descriptor.enables_private_segment() && !has_architected_scratch(*target);
-    let values = ids
-        .chain(descriptor.workgroup_info().then_some(info))
-        .chain(needs_offset.then_some((scratch.wave - scratch.group) as u32));
+    let values = system_values(dispatch, cluster.groups[wave.group].id, info, (scratch.wave - scratch.group) as u32);
     for (index, value) in (descriptor.user_sgpr_count()..).zip(values) {
         wave[Sreg(0) + index] = value;
     }

@@ -118,6 +118,11 @@ impl Wave {
         self.rows_per_register * ROW_LANES
     }
 
+    /// The first register that there is no room for yet.
+    pub fn registers_end(&self) -> Vreg {
+        Vreg((self.rows.len() / self.rows_per_register) as u32)
+    }
+
     /// Makes room for every register below `end`.
     #[inline]
     pub fn reserve(&mut self, end: Vreg) {

@@ -57,6 +57,14 @@ impl<'a> Bytes<'a> {
         }
     }
 
+    pub fn holds(self, data: &[u8]) -> bool {
+        self.0.chunks(16).zip(data.chunks(16)).all(|(bytes, data)| {
+            let held = &mut [0; 16][..bytes.len()];
+            Self(bytes).read(held);
+            held == data
+        })
+    }
+
     /// `data` is as long as the view. An aligned value of up to 8 bytes is written in one piece.
     pub fn write(self, data: &[u8]) {
         if let Some(cells) = self.whole_cells() {

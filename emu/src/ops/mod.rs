@@ -5,7 +5,7 @@ mod memory;
 mod scalar;
 mod vector;
 
-pub(crate) use memory::Transpose;
+pub(crate) use memory::{Name, Transpose, keeps_other_half};
 use wavetank_isa::Encoding;
 
 use crate::finding::Stop;

@@ -116,6 +116,7 @@ fn keeps_address(path: &[Inst]) -> bool {
         taint.0.extend(written_by(&path[0]));
         path[1..].iter().for_each(|inst| _ = taint.pass(inst));
     }
-    let address = [Role::Addr, Role::Base, Role::ScalarOffset].into_iter().filter_map(|role| path[0].operand(role)?.reg());
+    let address =
+        [Role::Addr, Role::Base, Role::ScalarOffset].into_iter().filter_map(|role| path[0].operand(role)?.reg());
     !address.into_iter().any(|reg| taint.touches(reg))
 }

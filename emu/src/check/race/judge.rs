@@ -36,7 +36,15 @@ impl Judge<'_> {
     }
 
     #[inline]
-    pub fn compare(&self, cell: &Cell, event: Event, access: &Access, staleness: Staleness, step: &Step<'_>, findings: &mut Findings) {
+    pub fn compare(
+        &self,
+        cell: &Cell,
+        event: Event,
+        access: &Access,
+        staleness: Staleness,
+        step: &Step<'_>,
+        findings: &mut Findings,
+    ) {
         for earlier in cell.conflicts(event).filter(|&earlier| !self.is_near(earlier)) {
             let is_harmless = || access.kind == AccessKind::Store { changed: false } && earlier.what().is_store();
             if let Some(gap) = self.gap(earlier, event, access.space, staleness)
@@ -50,7 +58,8 @@ impl Judge<'_> {
 
     /// What is missing between an event that is not near and a later one.
     fn gap(&self, earlier: Event, event: Event, space: Space, staleness: Staleness) -> Option<Gap> {
-        let (times, time, writer) = (self.wave.knows.far.times(earlier.wave), earlier.time(), &self.sites[earlier.id()]);
+        let (times, time, writer) =
+            (self.wave.knows.far.times(earlier.wave), earlier.time(), &self.sites[earlier.id()]);
         if time >= times.issued {
             return Some(Gap::Unordered { same_group: self.members.contains(&earlier.wave) });
         }
@@ -65,7 +74,8 @@ impl Judge<'_> {
         }
         // Hand-written code may count on a line that no cache has ever held. Compiled code owes its acquire.
         let is_first_read = staleness == Staleness::NeverCached && writer.scope == Scope::Device;
-        let may_be_cached = event.what() == What::Load && self.sites[event.id()].scope < Scope::Device && !is_first_read;
+        let may_be_cached =
+            event.what() == What::Load && self.sites[event.id()].scope < Scope::Device && !is_first_read;
         (may_be_cached && time >= self.fresh.times(earlier.wave).issued).then_some(Gap::NotInvalidated)
     }
 
@@ -107,7 +117,15 @@ impl Judge<'_> {
 
     /// Takes what a flag tells, and leaves in it what its writer knows. An atomic passes on what it found there.
     #[inline]
-    pub fn synchronise(&self, cell: &Cell, event: Event, space: Space, (flags, address): (&mut Flags, u64), release: Option<&Clock>, learned: &mut Clock) {
+    pub fn synchronise(
+        &self,
+        cell: &Cell,
+        event: Event,
+        space: Space,
+        (flags, address): (&mut Flags, u64),
+        release: Option<&Clock>,
+        learned: &mut Clock,
+    ) {
         let last = cell.last_write(event).filter(|&last| last.what().is_flag() || !self.is_near(last));
         let told = |last: Event, flags: &Flags| {
             let kept = last.what().is_flag().then(|| flags.get(address)).flatten();
@@ -126,4 +144,3 @@ impl Judge<'_> {
         }
     }
 }
-

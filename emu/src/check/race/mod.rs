@@ -29,8 +29,8 @@ use std::ops::Range;
 
 use self::cells::{Event, Shadow, What};
 use self::clock::{Clock, Flags, Knowledge, Time, Times};
-use self::progress::Progress;
 use self::judge::Judge;
+use self::progress::Progress;
 use self::site::{Effect, Site};
 use super::{Checker, Findings, State};
 use crate::lower::Program;
@@ -138,7 +138,12 @@ fn wave_numbers(cluster: &Cluster) -> Range<u32> {
 
 impl<'a> Races<'a> {
     pub fn new(dispatch: &'a Dispatch, memory: &'a Memory<'a>) -> Self {
-        Self { code: Program::new(dispatch, memory, Simd::default()), sites: Vec::new(), now: 0, global: Tracked::default() }
+        Self {
+            code: Program::new(dispatch, memory, Simd::default()),
+            sites: Vec::new(),
+            now: 0,
+            global: Tracked::default(),
+        }
     }
 
     #[inline(never)]
@@ -161,7 +166,8 @@ impl<'a> Races<'a> {
 
     fn access(&mut self, step: &Step<'_>, wave: &mut WaveState, cluster: &mut ClusterState, findings: &mut Findings) {
         let site = &self.sites[step.id];
-        let is_shared = |access: &&Access| access.reach == Reach::Inside && !matches!(access.space, Space::Scratch { .. });
+        let is_shared =
+            |access: &&Access| access.reach == Reach::Inside && !matches!(access.space, Space::Scratch { .. });
         let is_lone = site.can_be_flag && step.accesses.windows(2).all(|pair| pair[0].address == pair[1].address);
         let writes_flag = step.accesses.last().is_some_and(|last| What::of(last, is_lone).is_flag());
         let release = writes_flag.then(|| cluster.release(wave, site, self.now));
@@ -179,7 +185,7 @@ impl<'a> Races<'a> {
             let event = Event::new(wave.number, self.now, step.id, What::of(access, is_lone));
             shadow.visit(access, site, |cell, event_bytes, address, staleness| {
                 let event = event.on(event_bytes);
-                if cell.has_write() || event.what() != What::Load {
+                if event.what().is_flag() || cell.conflicts(event).next().is_some() {
                     judge.compare(cell, event, access, staleness, step, findings);
                     judge.synchronise(cell, event, access.space, (flags, address), release.as_ref(), &mut learned);
                 }
@@ -225,7 +231,11 @@ impl Checker for Races<'_> {
         if *plan && self.sites[step.id].effect == Effect::End {
             let number = step.cluster.groups[step.wave.group].barriers.workgroup.completions;
             cluster.arrive(wave, Phase { barrier: BarrierId::Workgroup, number }, self.now);
-            cluster.arrive(wave, Phase { barrier: BarrierId::Cluster, number: step.cluster.barrier.completions }, self.now);
+            cluster.arrive(
+                wave,
+                Phase { barrier: BarrierId::Cluster, number: step.cluster.barrier.completions },
+                self.now,
+            );
         }
     }
 

@@ -35,7 +35,9 @@ impl Gap {
     fn help(self, target: Target) -> String {
         let (wait, write_back, invalidate) = match (target.family(), target.generation()) {
             (Family::Gfx942 | Family::Gfx950, _) => ("s_waitcnt vmcnt(0)", "buffer_wbl2 sc1", "`buffer_inv sc1`"),
-            (_, Generation::Gfx12) => ("s_wait_storecnt 0", "global_wb scope:SCOPE_DEV", "`global_inv scope:SCOPE_DEV`"),
+            (_, Generation::Gfx12) => {
+                ("s_wait_storecnt 0", "global_wb scope:SCOPE_DEV", "`global_inv scope:SCOPE_DEV`")
+            }
             (_, Generation::Gfx9) => ("s_waitcnt vmcnt(0)", "", "`buffer_wbinvl1_vol`"),
             _ => ("s_waitcnt_vscnt null, 0", "", "`buffer_gl1_inv` and `buffer_gl0_inv`"),
         };
@@ -63,7 +65,14 @@ fn noun(event: Event) -> &'static str {
 
 /// Two instructions are one report, whichever came first.
 #[cold]
-pub(super) fn race(code: &Program<'_>, [earlier, event]: [Event; 2], gap: Gap, access: &Access, step: &Step<'_>, findings: &mut Findings) {
+pub(super) fn race(
+    code: &Program<'_>,
+    [earlier, event]: [Event; 2],
+    gap: Gap,
+    access: &Access,
+    step: &Step<'_>,
+    findings: &mut Findings,
+) {
     let mut cause = [findings.address(earlier.id()), step.address];
     cause.sort_unstable();
     findings.report(Kind::Race, cause, |findings| {
@@ -72,7 +81,11 @@ pub(super) fn race(code: &Program<'_>, [earlier, event]: [Event; 2], gap: Gap, a
         let mut finding = Stop::new(Kind::Race, message).with_help(gap.help(code.dispatch.target)).at(step.place());
         finding.lanes = access.lane.map(|lane| 1 << lane);
         let per_group = code.dispatch.waves_per_group() as u32;
-        let place = findings.place(earlier.id(), code.dispatch.group_id((earlier.wave / per_group).into()), (earlier.wave % per_group) as usize);
+        let place = findings.place(
+            earlier.id(),
+            code.dispatch.group_id((earlier.wave / per_group).into()),
+            (earlier.wave % per_group) as usize,
+        );
         finding.related.push((format!("the other {} of {}", noun(earlier), access.describe_place(code.memory)), place));
         finding
     });

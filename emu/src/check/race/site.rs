@@ -119,7 +119,9 @@ fn effect(inst: &Inst) -> Effect {
         "buffer_inv" | "global_inv" => cache(is_wide, false),
         "buffer_wbl2" | "global_wb" => cache(false, is_wide),
         "global_wbinv" => cache(is_wide, is_wide),
-        "buffer_gl1_inv" | "buffer_wbinvl1" | "buffer_wbinvl1_vol" | "s_dcache_inv" | "s_dcache_inv_vol" => cache(true, false),
+        "buffer_gl1_inv" | "buffer_wbinvl1" | "buffer_wbinvl1_vol" | "s_dcache_inv" | "s_dcache_inv_vol" => {
+            cache(true, false)
+        }
         "buffer_invl2" => cache(false, false),
         name if name.starts_with("s_barrier") => Effect::Signal,
         name if name.starts_with("s_endpgm") => Effect::End,

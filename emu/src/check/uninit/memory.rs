@@ -68,7 +68,10 @@ pub(in crate::check) struct LocalMemory {
 
 impl LocalMemory {
     pub(super) fn new(cluster: &Cluster) -> Self {
-        Self { lds: vec![Bytes::default(); cluster.groups.len()], scratch: vec![Bytes::default(); cluster.scratch.len()] }
+        Self {
+            lds: vec![Bytes::default(); cluster.groups.len()],
+            scratch: vec![Bytes::default(); cluster.scratch.len()],
+        }
     }
 
     #[inline]
@@ -150,13 +153,19 @@ impl Transfer {
         }
     }
 
-    pub(super) fn follow(&self, step: &Step<'_>, registers: &mut Registers, memory: &mut LocalMemory, findings: &mut Findings) {
+    pub(super) fn follow(
+        &self,
+        step: &Step<'_>,
+        registers: &mut Registers,
+        memory: &mut LocalMemory,
+        findings: &mut Findings,
+    ) {
         let data_is_defined = self.data.iter().all(|data| registers.undefined_lanes(data) == 0);
         // Both stay empty, and allocate nothing, unless something is undefined.
         let (mut loaded, mut copied) = (Vec::new(), HashMap::new());
         let (mut escaped, mut escaped_lanes) = (None, None);
         for access in step.accesses {
-            let old = if access.kind.reads() { memory.read(access, step) } else { None };
+            let old = if let AccessKind::Store { .. } = access.kind { None } else { memory.read(access, step) };
             match (old, access.peer) {
                 (Some(old), Peer::Copy) => copied.extend(bytes_of(access, old)),
                 (Some(old), _) => loaded.push((access, old)),
@@ -275,7 +284,9 @@ fn gather(access: &Access, copied: &Copied) -> Undefined {
 fn column(transpose: Transpose, (fetcher, row): (usize, u128), lane: usize) -> u128 {
     let width = usize::from(transpose.element_bits);
     (0..transpose.elements()).fold(0, |bits, element| match transpose.source(lane, element) {
-        (source, index) if source == fetcher => bits | (row >> (index * width) & ((1 << width) - 1)) << (element * width),
+        (source, index) if source == fetcher => {
+            bits | (row >> (index * width) & ((1 << width) - 1)) << (element * width)
+        }
         _ => bits,
     })
 }

@@ -23,13 +23,14 @@ use wavetank_isa::{Class, RegFile};
 
 use self::memory::{LocalMemory, Transfer};
 use self::operands::Operands;
-use self::origin::{Origin, Use};
+use self::origin::Use;
 use self::probe::{Computation, Probe};
 use self::registers::Registers;
 use super::{Checker, Findings, State};
 use crate::lower::{Context, Lowering, Needs};
 use crate::machine::{Cluster, Dispatch, Wave};
 use crate::observer::Step;
+use crate::ops::Op;
 use crate::{Memory, Simd};
 
 pub(super) struct Uninit<'a> {
@@ -64,7 +65,7 @@ impl Checker for Uninit<'_> {
         let (context, needs) = (Context::of(step.wave, self.dispatch.target), Needs::default());
         let cx = &Lowering::new(step.inst, step.address, context, self.dispatch, Simd::default(), &needs);
         let is_any = |classes: &[Class]| classes.iter().any(|&class| cx.inst.is(class));
-        if step.op.is_nothing() {
+        if matches!(step.op, Op::Nothing) {
             Plan::Compute(Computation::default())
         } else if is_any(&[Class::Load, Class::Store, Class::Atomic]) {
             Plan::Transfer(Box::new(Transfer::of(cx)))
@@ -72,7 +73,9 @@ impl Checker for Uninit<'_> {
             // The SCC that a barrier may leave as it is decides nothing here.
             let is_kept = |file| file == RegFile::Scc && !cx.inst.is(Class::Branch);
             Plan::Jump {
-                condition: Operands::of(cx, |access| access.read && !access.operand.reg().is_some_and(|reg| is_kept(reg.file()))),
+                condition: Operands::of(cx, |access| {
+                    access.read && !access.operand.reg().is_some_and(|reg| is_kept(reg.file()))
+                }),
                 tests_mask: ["s_cbranch_vcc", "s_cbranch_exec"].iter().any(|stem| cx.name.starts_with(stem)),
                 link: Operands::of(cx, |access| access.written),
             }
@@ -90,7 +93,12 @@ impl Checker for Uninit<'_> {
     }
 
     #[inline]
-    fn before(&mut self, step: &Step<'_>, State { plan, wave: registers, .. }: State<'_, Self>, findings: &mut Findings) {
+    fn before(
+        &mut self,
+        step: &Step<'_>,
+        State { plan, wave: registers, .. }: State<'_, Self>,
+        findings: &mut Findings,
+    ) {
         registers.keep_up_with(step.wave);
         match plan {
             Plan::Compute(computation) => computation.follow(step, registers, &mut self.probe),

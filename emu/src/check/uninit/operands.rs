@@ -17,7 +17,8 @@ impl Operands {
     pub fn of(cx: &Lowering<'_>, chosen: impl Fn(&Access) -> bool) -> Self {
         let mut operands = Self::default();
         let halves = cx.inst.halves();
-        let parts = halves.as_ref().map_or_else(|| vec![*cx], |pair| pair.iter().map(|half| cx.of_half(half)).collect());
+        let parts =
+            halves.as_ref().map_or_else(|| vec![*cx], |pair| pair.iter().map(|half| cx.of_half(half)).collect());
         for cx in &parts {
             cx.inst.accesses().filter(&chosen).for_each(|access| operands.add(cx, access));
         }
@@ -39,7 +40,8 @@ impl Operands {
 
     fn add(&mut self, cx: &Lowering<'_>, Access { role, operand, .. }: Access) {
         let Some(reg) = operand.reg() else { return };
-        let count = |file_size: u32| if is_relative(cx) { file_size.saturating_sub(reg.index()) } else { 0 }.max(reg.dwords());
+        let count =
+            |file_size: u32| if is_relative(cx) { file_size.saturating_sub(reg.index()) } else { 0 }.max(reg.dwords());
         match (reg.file(), role.map(|role| cx.vector(role)), Sreg::of(reg)) {
             (_, Some(Ok(first)), _) => {
                 include(&mut self.vectors, (0..count(cx.dispatch.descriptor.vgpr_count())).map(|dword| first + dword));

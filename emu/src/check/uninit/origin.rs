@@ -75,10 +75,12 @@ impl Origin {
             let stop = Stop::new(Kind::Uninit, format!("{what} decides {decided}")).with_help(help);
             let mut finding = stop.at(step.place());
             finding.lanes = lanes;
-            finding.related.extend(self.reader.filter(|_| first_read != step.address).map(|Reader { id, group, wave }| {
-                let group = step.cluster.groups[usize::from(group)].id;
-                ("it was first read here".to_owned(), findings.place(id as usize, group, wave.into()))
-            }));
+            finding.related.extend(self.reader.filter(|_| first_read != step.address).map(
+                |Reader { id, group, wave }| {
+                    let group = step.cluster.groups[usize::from(group)].id;
+                    ("it was first read here".to_owned(), findings.place(id as usize, group, wave.into()))
+                },
+            ));
             finding
         });
     }
@@ -98,9 +100,10 @@ impl Source {
             }
             Self::Scalar(place) => register(Sreg::names().find(|&name| Sreg::of(name) == Some(place)), ""),
             Self::Lds => memory("a never-written value in LDS", "LDS starts with whatever an earlier workgroup left"),
-            Self::Scratch => {
-                memory("a never-written value in scratch", "a private variable is read before it is set, or a spill is missing")
-            }
+            Self::Scratch => memory(
+                "a never-written value in scratch",
+                "a private variable is read before it is set, or a spill is missing",
+            ),
             Self::PastEnd => memory(
                 "a value from past the end of a buffer or of the arguments",
                 "a scalar load may run past the end only if the extra dwords go unused",

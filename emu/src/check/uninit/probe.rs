@@ -177,7 +177,8 @@ impl<'a> Probe<'a> {
     fn sample(&mut self, step: &Step<'_>, outputs: &Operands) {
         let Self { dispatch, memory, wave, cluster, first, varied } = self;
         wave.mode = step.wave.mode;
-        let mut machine = Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
+        let mut machine =
+            Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
         // A filling that stops the instruction leaves the outputs as they were filled, which is as good as any result.
         step.op.run(&mut machine).ok();
         let wave = &*wave;

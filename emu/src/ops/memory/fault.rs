@@ -25,7 +25,7 @@ const NEAR: u64 = 1 << 32;
 pub(super) fn explain(machine: &Machine<'_>, fault: Fault, kind: AccessKind, span: Span) -> Stop {
     let noun = match kind {
         AccessKind::Load => "load",
-        AccessKind::Store => "store",
+        AccessKind::Store { .. } => "store",
         AccessKind::Atomic { .. } => "atomic",
     };
     let access = format!("the {noun} of {}", bytes(span.len as u64));

@@ -24,6 +24,7 @@ mod window;
 
 use std::sync::atomic::{Ordering, fence};
 
+pub(crate) use registers::keeps_other_half;
 pub(super) use scalar::lower as lower_scalar;
 pub(crate) use transpose::Transpose;
 use wavetank_isa::{Modifier, Role};
@@ -66,18 +67,18 @@ fn after_earlier_stores(cx: &Lowering<'_>, load: Op) -> Op {
 
 /// An operation's name, read as words.
 #[derive(Clone, Copy)]
-struct Name(&'static str);
+pub(crate) struct Name(pub &'static str);
 
 impl Name {
     fn words(self) -> impl Iterator<Item = &'static str> {
         self.0.split('_')
     }
 
-    fn has(self, word: &str) -> bool {
+    pub fn has(self, word: &str) -> bool {
         self.words().any(|other| other == word)
     }
 
-    fn has_any(self, words: &[&str]) -> bool {
+    pub fn has_any(self, words: &[&str]) -> bool {
         self.words().any(|word| words.contains(&word))
     }
 

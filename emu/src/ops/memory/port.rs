@@ -104,7 +104,7 @@ impl<'m, 'a> Port<'m, 'a> {
         if whole | lanes & addresses.short != 0 {
             self.each_piece(addresses, [whole, lanes & addresses.short], part, &mut |port, piece, tag| match piece {
                 Piece::At(location, bytes) => port.write(location, &values[bytes], tag),
-                Piece::Dropped(location, len) => port.skip(AccessKind::Store, location, len, tag),
+                Piece::Dropped(location, len) => port.skip(AccessKind::Store { changed: false }, location, len, tag),
             });
         }
     }
@@ -173,19 +173,25 @@ impl<'m, 'a> Port<'m, 'a> {
 
     pub fn write(&mut self, location: Location, data: &[u8], tag: Tag) {
         let span = self.resolve(location, data.len());
+        let is_logged = self.machine.accesses.is_some();
         let written = match span.space {
-            Space::Global => self.global(span, true).map(|bytes| bytes.write(data)).map(|()| data.len()),
+            Space::Global => self.global(span, true).map(|bytes| {
+                let changed = is_logged && !bytes.holds(data);
+                bytes.write(data);
+                (data.len(), changed)
+            }),
             _ => self.local(span).map(|bytes| {
+                let changed = is_logged && !data.starts_with(bytes);
                 bytes.copy_from_slice(&data[..bytes.len()]);
-                bytes.len()
+                (bytes.len(), changed)
             }),
         };
         match written {
-            Ok(inside) => {
+            Ok((inside, changed)) => {
                 self.machine.had_effect |= inside > 0;
-                self.log_split(AccessKind::Store, span, data, (inside, Reach::OutsideLds), tag);
+                self.log_split(AccessKind::Store { changed }, span, data, (inside, Reach::OutsideLds), tag);
             }
-            Err(fault) => self.fault(fault, AccessKind::Store, span, tag),
+            Err(fault) => self.fault(fault, AccessKind::Store { changed: false }, span, tag),
         }
     }
 

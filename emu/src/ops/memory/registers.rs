@@ -17,7 +17,7 @@ pub(super) fn active_rows(wave: &Wave) -> impl Iterator<Item = (usize, u32)> + u
 }
 
 /// Whether a load into half of a register leaves the other half. With ECC it writes zeros there.
-pub(super) fn keeps_other_half(target: Target) -> bool {
+pub(crate) fn keeps_other_half(target: Target) -> bool {
     use Family::*;
     !matches!(target.family(), Gfx906 | Gfx908 | Gfx90a | Gfx942 | Gfx950 | Gfx1250) || target.sramecc() == Setting::Off
 }

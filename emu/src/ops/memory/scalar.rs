@@ -103,7 +103,7 @@ fn store(cx: &Lowering<'_>) -> Lowered {
             if in_range > 0 {
                 port.write(Location::global(address), &data.0.to_le_bytes()[..in_range], tag);
             }
-            skip_rest(port, AccessKind::Store, (address, in_range), width, tag);
+            skip_rest(port, AccessKind::Store { changed: false }, (address, in_range), width, tag);
         })
     }))
 }

@@ -175,7 +175,12 @@ impl Tile {
             if is_inside {
                 port.read(from, bytes, tag);
             } else {
-                port.skip(if self.loads { AccessKind::Load } else { AccessKind::Store }, memory, bytes.len(), tag);
+                port.skip(
+                    if self.loads { AccessKind::Load } else { AccessKind::Store { changed: false } },
+                    memory,
+                    bytes.len(),
+                    tag,
+                );
             }
             if is_inside || self.loads {
                 port.write(to, bytes, tag);
