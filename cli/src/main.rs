@@ -2,6 +2,7 @@
 
 mod asm;
 mod conform;
+mod disasm;
 mod files;
 mod launch;
 mod outcome;
@@ -31,6 +32,8 @@ enum Command {
     Conform(conform::Args),
     /// Assembles a file, and links it into a code object
     Asm(asm::Args),
+    /// Shows a code object, a bundle or a host binary as text that assembles again
+    Disasm(disasm::Args),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Run(args) => run::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),
+            Self::Disasm(args) => disasm::run(&args),
         }
     }
 }

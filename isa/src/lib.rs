@@ -4,7 +4,10 @@ pub mod asm;
 mod bits;
 mod constant;
 mod decode;
+pub mod disasm;
 mod expr;
+#[doc(hidden)]
+pub mod flow;
 mod form;
 mod inst;
 pub mod object;

@@ -5,24 +5,10 @@ use super::fixups::{Field, Fixup};
 use super::symbols::Operands;
 use super::{Assembler, Error, Result};
 use crate::expr::continues_name;
-use crate::{Generation, Inst, ParseError, Reg, RegFile, Target};
+use crate::parse::{Fixup as Gap, FixupKind};
+use crate::{Inst, ParseError, Reg, RegFile};
 
 type Parsed = std::result::Result<(Inst, Option<Gap>), ParseError>;
-
-struct Gap {
-    span: std::ops::Range<usize>,
-    kind: FixupKind,
-}
-
-enum FixupKind {
-    Branch,
-    Literal32,
-    Literal64,
-}
-
-fn parse_with(target: Target, text: &str, _symbols: &mut dyn crate::expr::Symbols) -> Parsed {
-    Inst::parse(target, text).map(|inst| (inst, None))
-}
 
 impl Assembler<'_> {
     pub(super) fn instruction(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
@@ -48,28 +34,21 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// If the line does not parse as it most likely should, tries the other ways, but reports the first failure.
     fn parse(&mut self, text: &str) -> Parsed {
-        let mut target = self.target.with_wave_size(self.wave).unwrap_or(self.target);
-        let either_spelling = !self.options.strict && target.generation() >= Generation::Gfx11;
-        if either_spelling {
-            target = target.with_true16(names_a_half(text));
-        }
+        // True16 takes the plain spelling of 16-bit operands too.
+        let target = self.target.with_true16(self.target.true16() || !self.options.strict);
+        let target = target.with_wave_size(self.wave).unwrap_or(target);
         self.symbols.consulted = false;
-        self.parse_as(target, text, false).or_else(|error| {
-            let measured = self.symbols.consulted.then_some((target, true));
-            let respelled = either_spelling.then_some((target.with_true16(!target.true16()), false));
-            let mut others = measured.into_iter().chain(respelled);
-            others.find_map(|(target, measures_labels)| self.parse_as(target, text, measures_labels).ok()).ok_or(error)
+        let mut operands = Operands { table: &mut self.symbols, here: self.sections.here(), measures_labels: false };
+        Inst::parse_with(target, text, &mut operands).or_else(|error| {
+            // Where no literal can go, the distance between two earlier labels may still be a number.
+            operands.measures_labels = true;
+            if operands.table.consulted {
+                Inst::parse_with(target, text, &mut operands).or(Err(error))
+            } else {
+                Err(error)
+            }
         })
-    }
-
-    fn parse_as(&mut self, target: Target, text: &str, measures_labels: bool) -> Parsed {
-        parse_with(
-            target,
-            text,
-            &mut Operands { table: &mut self.symbols, here: self.sections.here(), measures_labels },
-        )
     }
 
     /// Finds each `v[NAME`, `s[NAME` and `a[NAME`.
@@ -92,13 +71,4 @@ impl Assembler<'_> {
             }
         }
     }
-}
-
-/// Whether the text has an operand such as `v1.l` or `v[n].h`.
-fn names_a_half(text: &str) -> bool {
-    text.match_indices('.').any(|(at, _)| match text.as_bytes()[at + 1..] {
-        [b'l' | b'h' | b'L' | b'H'] => true,
-        [b'l' | b'h' | b'L' | b'H', next, ..] => !continues_name(next),
-        _ => false,
-    })
 }
