@@ -11,8 +11,8 @@ pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
 
 fn wrapping(name: &str) -> Option<Operation> {
     Some(match name {
-        "v_add_nc_u16" | "v_add_nc_i16" => binary(u16::wrapping_add),
-        "v_sub_nc_u16" | "v_sub_nc_i16" => binary(u16::wrapping_sub),
+        "v_add_nc_u16" | "v_add_u16" | "v_add_nc_i16" => binary(u16::wrapping_add),
+        "v_sub_nc_u16" | "v_sub_u16" | "v_sub_nc_i16" => binary(u16::wrapping_sub),
         "v_subrev_u16" => binary(|a: u16, b: u16| b.wrapping_sub(a)),
         "v_add_nc_u32" | "v_add_nc_i32" => binary(u32::wrapping_add),
         "v_sub_nc_u32" | "v_sub_nc_i32" => binary(u32::wrapping_sub),
@@ -67,9 +67,9 @@ fn saturating(name: &str) -> Option<Operation> {
     let to_u64 = |(sum, carry): (u64, bool)| if carry { u64::MAX } else { sum };
     let to_i64 = |a: i32, b: i32, c: i64| (i64::from(a) * i64::from(b)).saturating_add(c);
     Some(match name {
-        "v_add_nc_u16" => rare::binary(u16::saturating_add),
+        "v_add_nc_u16" | "v_add_u16" => rare::binary(u16::saturating_add),
         "v_add_nc_i16" => rare::binary(i16::saturating_add),
-        "v_sub_nc_u16" => rare::binary(u16::saturating_sub),
+        "v_sub_nc_u16" | "v_sub_u16" => rare::binary(u16::saturating_sub),
         "v_sub_nc_i16" => rare::binary(i16::saturating_sub),
         "v_subrev_u16" => rare::binary(|a: u16, b: u16| b.saturating_sub(a)),
         "v_add_nc_u32" => binary(u32::saturating_add),
