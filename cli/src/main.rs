@@ -5,6 +5,7 @@ mod conform;
 mod disasm;
 mod files;
 mod launch;
+mod mc;
 mod outcome;
 mod output;
 mod run;
@@ -28,6 +29,8 @@ Exit status:
 enum Command {
     /// Runs a kernel
     Run(Box<run::Args>),
+    /// Assembles and disassembles with llvm-mc's flags
+    Mc(mc::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
     /// Assembles a file, and links it into a code object
@@ -40,6 +43,7 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Run(args) => run::run(&args),
+            Self::Mc(args) => mc::run(args),
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),

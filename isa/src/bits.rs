@@ -37,6 +37,12 @@ impl Field {
         Self { runs: self.runs.map(|(low, width)| (low + by, width)) }
     }
 
+    /// One bit of the field's value.
+    pub fn bit(self, index: u8) -> Self {
+        let mut places = self.runs.into_iter().flat_map(|(low, width)| low..low + width);
+        places.nth(index.into()).map_or(Self::NONE, bit)
+    }
+
     pub fn width(self) -> u32 {
         self.runs.iter().map(|run| u32::from(run.1)).sum()
     }
@@ -73,6 +79,10 @@ impl Words {
             filled += width;
         }
         value
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] | other.0[i]))
     }
 
     pub fn is_set(&self, field: Field) -> bool {
@@ -113,6 +123,10 @@ impl Pattern {
 
     pub fn matches(&self, words: &Words) -> bool {
         (0..MAX_WORDS).fold(0, |wrong, i| wrong | (words.0[i] ^ self.value.0[i]) & self.mask.0[i]) == 0
+    }
+
+    pub fn applied_to(&self, words: &Words) -> Words {
+        Words(std::array::from_fn(|i| words.0[i] & !self.mask.0[i] | self.value.0[i]))
     }
 
     pub fn decided_bits(&self) -> u32 {

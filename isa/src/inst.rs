@@ -236,10 +236,10 @@ impl Inst {
         [self.form].into_iter().chain(self.second).map(|form| Self { form, second: None, ..self.clone() })
     }
 
-    /// How many registers a slot has here. `None` if the fields that decide it make no sense.
-    pub(crate) fn dwords(&self, slot: &Slot) -> Option<u32> {
+    /// How many registers a slot has here.
+    pub(crate) fn dwords(&self, slot: &Slot) -> u32 {
         let flag = |modifier| self.modifier(modifier) as u32;
-        Some(match slot.width {
+        match slot.width {
             Width::Fixed(dwords) => dwords.into(),
             Width::WithStatus(dwords) => u32::from(dwords) + flag(Modifier::Tfe),
             Width::BufferAddress => (flag(Modifier::Offen) + flag(Modifier::Idxen)).max(2 * flag(Modifier::Addr64)),
@@ -256,7 +256,7 @@ impl Inst {
                 [8, 8, 6, 6, 4].get(self.words.get(format) as usize).unwrap_or(&8) * u32::from(dwords) / 8
             }
             Width::Enabled(field) => self.words.is_set(field).into(),
-        })
+        }
     }
 
     fn texel_dwords(&self) -> u32 {
@@ -265,10 +265,11 @@ impl Inst {
         texels.div_ceil(1 + u32::from(packs))
     }
 
-    /// What a slot names, before register banks.
+    /// What a slot names, before register banks. `None` if it is absent, or names nothing that exists.
     pub(crate) fn value(&self, slot: &Slot, dwords: u32) -> Option<Value> {
         let literal = |word: u8| self.words.0.get(usize::from(self.form.words + word)).copied();
         match slot.code(&self.words) {
+_ if dwords == 0 => None,
             code @ source::FIRST_VECTOR.. => {
                 self.vector(slot, (code - source::FIRST_VECTOR).into(), dwords).map(Value::Reg)
             }
@@ -300,7 +301,7 @@ impl Inst {
     }
 
     pub(crate) fn operand_in(&self, slot: &Slot) -> Option<Operand> {
-        let value = match self.value(slot, self.dwords(slot).filter(|&dwords| dwords != 0)?)? {
+        let value = match self.value(slot, self.dwords(slot))? {
             Value::Reg(reg) => Value::Reg(self.banked(slot, reg)),
             constant => constant,
         };

@@ -9,11 +9,15 @@ mod expr;
 #[doc(hidden)]
 pub mod flow;
 mod form;
+mod generate;
 mod inst;
+pub mod mc;
 pub mod object;
 mod operand;
 mod parse;
 mod print;
+#[doc(hidden)]
+pub mod properties;
 mod reg;
 mod source;
 mod syntax;

@@ -69,7 +69,7 @@ impl Inst {
                 syntax::print_value(out, self, slot, if self.spelling().negative { value - 0x1_0000 } else { value });
             }
             Arg::Addresses(first) => {
-                let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != Some(0);
+                let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != 0;
                 let count = form.slots[first.into()..].iter().take_while(is_present).count() as u8;
                 for place in first..first + count {
                     out.push_str(if place > first {
@@ -88,7 +88,7 @@ impl Inst {
 
     fn print_operand(&self, out: &mut String, place: u8) {
         let slot = &self.form().slots[usize::from(place)];
-        let Some(value) = self.dwords(slot).filter(|&dwords| dwords != 0).and_then(|dwords| self.value(slot, dwords))
+        let Some(value) = self.value(slot, self.dwords(slot))
         else {
             return out.push_str("off");
         };

@@ -52,7 +52,7 @@ impl RegFile {
             Self::Agpr => 256,
             Self::Ttmp => 16,
             Self::M0 | Self::LdsDirect | Self::Mode => 1,
-            Self::Null => 32,
+            _ if self.is_inline_value() => 32,
             _ => 2,
         }
     }
@@ -60,6 +60,12 @@ impl RegFile {
     /// Whether each lane has a value of its own.
     pub fn is_vector(self) -> bool {
         matches!(self, Self::Vgpr | Self::Agpr)
+    }
+
+    /// Whether it is one value, named like an inline constant, that fills an operand of any width.
+    pub(crate) fn is_inline_value(self) -> bool {
+        use RegFile::*;
+        matches!(self, Null | Scc | Vccz | Execz | SharedBase | SharedLimit | PrivateBase | PrivateLimit | PopsExitingWaveId)
     }
 
     fn spelling(self) -> Spelling {
@@ -227,10 +233,8 @@ impl Reg {
 
     /// The register in an operand of so many dwords, if it can be one. `null` and its like have no width of their own.
     pub(crate) fn widened(self, dwords: u8) -> Option<Self> {
-        let is_elastic = matches!(self.file.spelling(), Spelling::Fixed(_))
-            || (self.file, self.index) == (RegFile::FlatScratchBase, 0);
-        (self.dwords == dwords || (is_elastic && u16::from(dwords) <= self.file.capacity()))
-            .then_some(Self { dwords, ..self })
+        let is_whole_base = (self.file, self.index, dwords) == (RegFile::FlatScratchBase, 0, 2);
+        (self.dwords == dwords || self.file.is_inline_value() || is_whole_base).then_some(Self { dwords, ..self })
     }
 
     pub(crate) fn print(self, out: &mut String) {

@@ -139,9 +139,9 @@ impl<'a> Builder<'a> {
 
     /// A lane mask in a field, or VCC if there is no field.
     pub fn mask(&mut self, role: Role, field: Field) {
-        let accepts = if role == Role::MaskDst { Accepts::SCALAR } else { Accepts::SGPR | Accepts::NULL };
+        
         let wave64 = self.target.wave_size() == WaveSize::Wave64;
-        let mut slot = Slot::source(role, &Spec::parse("mask"), field, accepts).dwords(1 + u8::from(wave64));
+        let mut slot = Slot::source(role, &Spec::parse("mask"), field, Accepts::SCALAR).dwords(1 + u8::from(wave64));
         if !wave64 {
             (slot.reading, slot.written_as) = (Reading::B32, Reading::B32);
         }

@@ -56,6 +56,18 @@ pub(crate) fn takes_address_tuple(inst: &Inst, dwords: u32) -> bool {
     }
 }
 
+/// Whether the extra words of an image instruction are just enough for its address, as the assembler makes them.
+pub(crate) fn lists_each_address(inst: &Inst) -> bool {
+    let is_part = |slot: &&Slot| matches!(slot.width, Width::ImageAddressPart { .. });
+    let fields = inst.form().slots.iter().filter(is_part).count() as u32;
+    match inst.target().generation() {
+        _ if fields == 0 => true,
+        Generation::Gfx10 => (fields - 3..=fields).contains(&address_dwords(inst)),
+        Generation::Gfx11 => address_dwords(inst) > 1,
+        _ => true,
+    }
+}
+
 pub(super) fn uses_sample_format(target: Target, row: &Row) -> bool {
     target.generation() == Generation::Gfx12 && (row.source("sampler").is_some() || row.flags.has(Flag::Msaa))
 }

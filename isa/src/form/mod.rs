@@ -15,7 +15,7 @@ mod scalar;
 mod slot;
 mod vector;
 
-pub(crate) use image::{DIMENSIONS, address_dwords, takes_address_tuple};
+pub(crate) use image::{DIMENSIONS, address_dwords, lists_each_address, takes_address_tuple};
 pub(crate) use slot::{Accepts, ModifierSlot, Slot, Width};
 
 use crate::bits::{Pattern, Words};
@@ -71,6 +71,10 @@ pub(crate) struct Form {
 }
 
 impl Form {
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
     pub fn has(&self, flag: Flag) -> bool {
         self.flags.has(flag)
     }

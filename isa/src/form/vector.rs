@@ -219,7 +219,7 @@ fn long(mut b: Builder<'_>, variant: Variant, halves: bool) -> Builder<'_> {
             }
         }
     }
-    long_modifiers(&mut b, halves);
+    long_modifiers(&mut b, variant, halves);
     let has_suffix = if row.encoding == "vop3" { b.has(Flag::Suffixed) } else { !b.has(Flag::Single) };
     b.form.suffix = match variant {
         Variant::Plain if has_suffix && !row.sources.is_empty() => "_e64",
@@ -230,7 +230,7 @@ fn long(mut b: Builder<'_>, variant: Variant, halves: bool) -> Builder<'_> {
     b
 }
 
-fn long_modifiers(b: &mut Builder<'_>, halves: bool) {
+fn long_modifiers(b: &mut Builder<'_>, variant: Variant, halves: bool) {
     let row = b.row;
     let old = b.generation <= Generation::Gfx7;
     b.modifier_if(b.has(Flag::High), "high", bit(40));
@@ -238,8 +238,10 @@ fn long_modifiers(b: &mut Builder<'_>, halves: bool) {
     let op_sel = |b: &mut Builder<'_>| {
         if halves || b.has(Flag::OpSel) {
             let sources = row.sources.iter().filter(|spec| spec.ty != OperandType::Mask).count();
-            let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | 0b1000);
-            b.modifier("op_sel", bits(11, 4)).listing(listed, listed);
+            let lists_result = !row.results.is_empty() && (row.encoding != "vopc" || variant == Variant::Plain);
+let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | u8::from(lists_result) << 3);
+            let byte_sel = u8::from(b.has(Flag::ByteSel)) * 0b0011 | u8::from(b.has(Flag::DstByteSel)) * 0b1100;
+            b.modifier("op_sel", bits(11, 4)).listing(listed, listed & !byte_sel);
         }
     };
     if !b.has(Flag::High) {

@@ -69,12 +69,12 @@ impl Binding {
         self.fill(x.0, x.1)?;
         self.fill(y.0, y.1).map_err(Mismatch::in_second_half)?;
         Ok(self
-            .encode(x.0, Some(y.0), Words(std::array::from_fn(|i| x.0.blank.0[i] | y.0.blank.0[i])))
+            .encode(x.0, Some(y.0), x.0.blank.union(&y.0.blank))
             .spelled(self.spelling))
     }
 
     fn encode(&self, form: &'static Form, second: Option<&'static Form>, blank: Words) -> Inst {
-        let mut words = Words(std::array::from_fn(|i| blank.0[i] & !self.given.mask.0[i] | self.given.value.0[i]));
+        let mut words = self.given.applied_to(&blank);
         let literal: &[u32] = match self.literal {
             Some(Value::Literal(bits)) => &[bits],
             Some(Value::Literal64(bits)) => &[bits as u32, (bits >> 32) as u32],
@@ -211,7 +211,7 @@ impl Binding {
 
     fn register(&mut self, slot: &'static Slot, mut reg: Reg) -> Result<Reg, Problem> {
         let is_vector = reg.file().is_vector();
-        if !slot.accepts.contains(Accepts::of(reg)) {
+        if !(slot.accepts.contains(Accepts::of(reg)) || (slot.can_be_inline() && reg.file().is_inline_value())) {
             return Err(Problem::Kind(slot));
         }
         if let Width::Fixed(dwords) = slot.width {
@@ -306,13 +306,14 @@ impl Binding {
             return Err(Problem::Entry(slot));
         }
         let value = u32::from(spread) | slot.default & !u32::from(slot.listed);
-        if value == slot.default || self.set(slot.field, value) { Ok(()) } else { Err(Problem::HalfConflict) }
+        let agrees = |binding: &mut Self, bit: u8| binding.set(slot.field.bit(bit), value >> bit & 1);
+        if value == slot.default || syntax::set_bits(slot.allowed).all(|bit| agrees(self, bit)) { Ok(()) } else { Err(Problem::HalfConflict) }
     }
 
     /// Widths that depend on modifiers can be judged only now.
     fn check_widths(&mut self, inst: Inst) -> Outcome<Inst> {
         for bound in self.operands.iter().filter(|bound| !matches!(bound.slot.width, Width::Fixed(_))) {
-            let (given, wanted) = (bound.reg().map_or(0, Reg::dwords), inst.dwords(bound.slot).unwrap_or(0));
+            let (given, wanted) = (bound.reg().map_or(0, Reg::dwords), inst.dwords(bound.slot));
             if bound.slot.width == Width::ImageAddress && form::takes_address_tuple(&inst, given) {
                 self.spelling.address_dwords = given as u8;
             } else if given != wanted {

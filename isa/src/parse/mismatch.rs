@@ -30,7 +30,6 @@ pub(super) enum Problem {
     IntegerRange(u32),
     FloatRange,
     FloatForInteger,
-    SignedHighHalf,
     NoModifier(&'static Keyword),
     Missing(&'static Keyword),
     Forbidden(&'static Keyword),
@@ -130,7 +129,6 @@ impl Mismatch {
             Problem::IntegerRange(bits) => format!("this number does not fit in {bits} bits"),
             Problem::FloatRange => "this number is too large or too small for the operand's type".into(),
             Problem::FloatForInteger => "a 64-bit integer operand takes no float but the inline constants".into(),
-            Problem::SignedHighHalf => "`neg` and `abs` of an integer literal are ambiguous in an f64 operand".into(),
             Problem::NoModifier(keyword) => no_modifier(target, form, keyword),
             Problem::Missing(keyword) => missing(form, keyword),
             Problem::Forbidden(keyword) if form.has(Flag::Atomic) => {

@@ -16,6 +16,7 @@ mod validate;
 pub(crate) use cursor::Cursor;
 pub use error::ParseError;
 pub(crate) use error::{Result, Span};
+pub(crate) use validate::is_valid;
 
 use std::ops::Range;
 
@@ -77,7 +78,7 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<(Inst, Option<Fixup>)> {
     let (mut binding, mut closest) = (Binding::new(cursor.target), None);
     for form in mnemonic.forms() {
         match binding.bind(form, &operands) {
-            Ok(inst) => return validate::single(&inst, &binding, &operands).map(|()| (inst, binding.fixup)),
+            Ok(inst) => return validate::single(&inst, &binding.operands, &operands).map(|()| (inst, binding.fixup)),
             Err(mismatch) => mismatch.keep_if_closer(&mut closest),
         }
     }
@@ -99,7 +100,7 @@ fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands) -> Result<
     let pairs = |x: &'static Form| y.forms().filter(move |y| Some(y.format) == x.partner()).map(move |y| (x, y));
     for (x_form, y_form) in x.forms().flat_map(pairs) {
         match binding.bind_pair((x_form, x_operands), (y_form, &y_operands)) {
-            Ok(inst) => match validate::pair(&inst, &binding) {
+            Ok(inst) => match validate::pair(&inst, &binding.operands) {
                 Ok(()) => return Ok((inst, binding.fixup)),
                 Err(error) => broken_rule = Some(error),
             },
@@ -114,10 +115,4 @@ fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands) -> Result<
         }
         (None, None) => y.span.error(format!("this cannot be the second half of a pair with `{}`", x.first().mnemonic)),
     })
-}
-impl Inst {
-    /// A valid instruction with plain, distinct registers for each operation, encoding and extension.
-    pub fn samples(_target: Target) -> impl Iterator<Item = Self> {
-        std::iter::empty()
-    }
 }

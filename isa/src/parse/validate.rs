@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::bind::{Binding, Bound};
+use super::bind::Bound;
 use super::operands::Operands;
 use super::{Result, Span};
 use crate::form::{Accepts, DIMENSIONS};
@@ -18,8 +18,19 @@ struct Subject<'a> {
     text: &'a Operands,
 }
 
-pub(super) fn single(inst: &Inst, binding: &Binding, text: &Operands) -> Result<()> {
-    let subject = Subject { inst, operands: &binding.operands, text };
+/// Whether an instruction that was never text keeps the rules.
+pub(crate) fn is_valid(inst: &Inst) -> bool {
+    let mut operands = Vec::new();
+    for part in inst.parts() {
+        let (form, span) = (part.form(), Span::default());
+        let value = |slot| part.operand_in(slot).map(|operand| operand.value);
+        operands.extend(form.slots.iter().map(|slot| Bound { slot, value: value(slot), span, in_second_half: form.is_second_half() }));
+    }
+    if inst.form().is_half() { pair(inst, &operands) } else { single(inst, &operands, &Operands::default()) }.is_ok()
+}
+
+pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands) -> Result<()> {
+    let subject = Subject { inst, operands, text };
     alignment(inst, subject.operands)?;
     if inst.form().is_valu() {
         constant_bus(inst, subject.operands)?;
@@ -34,10 +45,10 @@ pub(super) fn single(inst: &Inst, binding: &Binding, text: &Operands) -> Result<
     }
 }
 
-pub(super) fn pair(inst: &Inst, binding: &Binding) -> Result<()> {
-    alignment(inst, &binding.operands)?;
-    constant_bus(inst, &binding.operands)?;
-    banks(inst, &binding.operands)
+pub(super) fn pair(inst: &Inst, operands: &[Bound]) -> Result<()> {
+    alignment(inst, operands)?;
+    constant_bus(inst, operands)?;
+    banks(inst, operands)
 }
 
 fn alignment(inst: &Inst, operands: &[Bound]) -> Result<()> {
@@ -177,30 +188,20 @@ impl Subject<'_> {
     }
 
     fn op_sel(&self) -> Result<()> {
-        let (inst, form, target) = (self.inst, self.inst.form(), self.inst.target());
-        let written = |modifier| self.text.modifier(modifier).map(|written| written.value);
-        let (low, high) = (written(Modifier::OpSel), written(Modifier::OpSelHi));
-        if low.is_none() && high.is_none() {
-            return Ok(());
-        }
-        if form.has(Flag::Dot) && matches!(target.family(), Family::Gfx942 | Family::Gfx950) {
-            self.require(low.unwrap_or(0) == 0, Modifier::OpSel, "a dot product cannot select halves on this target")?;
-            self.require(high.is_none(), Modifier::OpSelHi, "a dot product cannot select halves on this target")?;
+        let (inst, form) = (self.inst, self.inst.form());
+        if form.has(Flag::Dot) && matches!(inst.target().family(), Family::Gfx942 | Family::Gfx950) {
+            for slot in [Modifier::OpSel, Modifier::OpSelHi].into_iter().filter_map(|modifier| form.modifier(modifier)) {
+                let is_default = inst.words().get(slot.field) == slot.default;
+                self.require(is_default, slot.keyword.modifier, "a dot product cannot select halves on this target")?;
+            }
         }
         if form.has(Flag::Dot) && form.encoding == Encoding::Vop3 {
             let selects_packed = inst.modifier(Modifier::OpSel) & 0b11 != 0;
-            self.require(
-                !selects_packed,
-                Modifier::OpSel,
-                "`op_sel` does not apply to the packed sources of a dot product",
-            )?;
+            self.require(!selects_packed, Modifier::OpSel, "`op_sel` does not apply to the packed sources of a dot product")?;
         }
-        let has_extra_entry = form.flags.mask("selects") == Some(0b11) && low.is_some_and(|entries| entries > 0b11);
-        self.require(
-            !has_extra_entry,
-            Modifier::OpSel,
-            "this `op_sel` has two entries: fetch inactive, and bound control",
-        )
+        let has_extra_entry = self.text.modifier(Modifier::OpSel).is_some_and(|written| written.value > 0b11)
+            && form.flags.mask("selects") == Some(0b11);
+        self.require(!has_extra_entry, Modifier::OpSel, "this `op_sel` has two entries: fetch inactive, and bound control")
     }
 
     fn accumulators(&self) -> Result<()> {
@@ -226,8 +227,9 @@ impl Subject<'_> {
     }
 
     fn addressing(&self) -> Result<()> {
-        let is_set = |modifier| self.text.modifier(modifier).is_some_and(|written| written.value != 0);
-        let conflicts = is_set(Modifier::Addr64) && (is_set(Modifier::Offen) || is_set(Modifier::Idxen));
+        let is_set = |modifier| self.inst.modifier(modifier) != 0;
+ let is_old = self.inst.target().generation() <= Generation::Gfx7;
+ let conflicts = is_old && is_set(Modifier::Addr64) && (is_set(Modifier::Offen) || is_set(Modifier::Idxen));
         self.require(!conflicts, Modifier::Addr64, "`addr64` does not go with `offen` or `idxen`")
     }
 

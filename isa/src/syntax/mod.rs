@@ -39,6 +39,21 @@ pub(crate) fn is_defined(target: Target, slot: &ModifierSlot, value: u32) -> boo
     }
 }
 
+/// Whether a modifier's value has a text that gives it back.
+pub(crate) fn is_writable(inst: &Inst, slot: &ModifierSlot) -> bool {
+    use Syntax::*;
+    let (syntax, value) = (slot.keyword.syntax, slot.value(inst.words()));
+    if value == 0 || !matches!(syntax, Hint | Swizzle | Message | Waitcnt | Delay | Attribute | Parameter | ExportTarget) {
+        return true;
+    }
+    let mut text = String::from(if slot.positional { "" } else { ":" });
+    print_value(&mut text, inst, slot, value);
+    let mut symbols = ();
+    let mut cursor = Cursor::new(&text, 0, inst.target(), &mut symbols);
+    let read = if slot.positional { parse_special(&mut cursor, syntax) } else { parse_modifier(&mut cursor, slot.keyword).map(Some) };
+    read.is_ok_and(|read| read.is_none_or(|read| value == if syntax == Hint { read & 0xff } else { read }))
+}
+
 /// The bits of `mask`, lowest first.
 pub(crate) fn set_bits(mask: u8) -> impl Iterator<Item = u8> {
     (0..8).filter(move |bit| mask >> bit & 1 != 0)

@@ -90,13 +90,23 @@ impl Table {
         Self { target, entries, layouts: Layout::by_prefix(target), by_opcode, by_mnemonic: OnceLock::new() }
     }
 
-    fn forms_of(&self, entry: u16) -> &[Form] {
+    pub fn rows(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn forms_of(&self, entry: u16) -> &[Form] {
         let entry = &self.entries[usize::from(entry)];
         entry.forms.get_or_init(|| form::build(self.target, &Row::parse(entry.line), entry.mnemonic, entry.opcode))
     }
 
     pub fn forms(&self) -> impl Iterator<Item = &Form> {
         (0..self.entries.len() as u16).flat_map(|entry| self.forms_of(entry))
+    }
+
+    /// The forms of VOPD and VOPD3.
+    pub fn halves(&self) -> impl Iterator<Item = &Form> {
+        let keys = self.by_opcode.iter().filter(|(key, _)| [Format::VopdX as u16, Format::Vopd3X as u16].contains(&(key >> 10)));
+        keys.flat_map(|&(_, entry)| self.forms_of(entry))
     }
 
     pub fn layout(&self, words: &Words) -> Option<Layout> {

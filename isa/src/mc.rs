@@ -1,0 +1,151 @@
+//! The line-by-line work of `wavetank mc`: llvm-mc's input forms, and its listing.
+
+use std::ops::Range;
+
+use crate::parse::{Cursor, Span};
+use crate::text::push_digit;
+use crate::{Generation, Inst, ParseError, Target};
+
+/// Where the comment starts, after a tab of eight columns.
+const TEXT_WIDTH: usize = 32;
+
+/// A processor as llvm-mc first sets it up, which is with true16 on gfx11 alone.
+pub fn with_llvm_defaults(target: Target) -> Target {
+    target.with_true16(target.generation() == Generation::Gfx11)
+}
+
+/// Assembles a line that holds one instruction, or only blanks and comments.
+pub fn assemble_line(target: Target, line: &str) -> Result<Option<Inst>, ParseError> {
+    if line.trim_ascii_start().starts_with('#') || Cursor::new(line, 0, target, &mut ()).is_at_end() {
+        return Ok(None);
+    }
+    Inst::parse(target, line).map(Some)
+}
+
+/// Appends an instruction's line of the listing.
+pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
+    out.push('\t');
+    let start = out.len();
+    inst.print(out);
+    if show_encoding {
+        let padding = TEXT_WIDTH.saturating_sub(out.len() - start).max(1);
+        out.push_str(&"                                "[..padding]);
+        out.push_str("; encoding: ");
+        for (index, byte) in inst.bytes().enumerate() {
+            out.push_str(if index == 0 { "[0x" } else { ",0x" });
+            push_digit(out, byte >> 4);
+            push_digit(out, byte);
+        }
+        out.push(']');
+    }
+    out.push('\n');
+}
+
+/// The instructions in a text of bytes such as `0x00,0x00,0x80,0xbf`. Errors have spans in that text.
+///
+/// `#` starts a comment. Bytes in brackets are decoded by themselves, and dropped from the first that does not decode.
+/// Elsewhere, decoding goes on at the next word.
+pub struct Disassembly<'a> {
+    target: Target,
+    text: &'a str,
+    at: usize,
+    in_brackets: bool,
+    /// The run of bytes that is being decoded, and where each stands in the text.
+    bytes: Vec<u8>,
+    places: Vec<usize>,
+    decoded: usize,
+}
+
+impl<'a> Disassembly<'a> {
+    pub fn new(target: Target, text: &'a str) -> Self {
+        Self { target, text, at: 0, in_brackets: false, bytes: Vec::new(), places: Vec::new(), decoded: 0 }
+    }
+
+    fn token(&self, start: usize) -> Range<usize> {
+        let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b",#[]".contains(byte);
+        start..self.text.as_bytes()[start..].iter().position(is_separator).map_or(self.text.len(), |length| start + length)
+    }
+
+    fn skip_line(&mut self) {
+        self.at = self.text[self.at..].find('\n').map_or(self.text.len(), |length| self.at + length);
+    }
+
+    /// Reads bytes up to the next bracket that ends a run of them.
+    fn read_run(&mut self) -> Result<(), ParseError> {
+        loop {
+            match self.text.as_bytes()[self.at..] {
+                [b'0', b'x', high, low, b',' | b' ' | b']' | b'\n', ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                    let digit = |digit: u8| (digit & 15) + 9 * (digit >> 6);
+                    self.push(digit(high) << 4 | digit(low), 4);
+                }
+                [b',' | b' ' | b'\t' | b'\r' | b'\n', ..] => self.at += 1,
+                [b'#', ..] => self.skip_line(),
+                [] | [b'[' | b']', ..] if !self.bytes.is_empty() => return Ok(()),
+                [] if !self.in_brackets => return Ok(()),
+                [] => {
+                    self.in_brackets = false;
+                    return Err(error(self.text.floor_char_boundary(self.at - 1)..self.at, "expected `]`"));
+                }
+                [bracket @ (b'[' | b']'), ..] => {
+                    self.at += 1;
+                    if std::mem::replace(&mut self.in_brackets, bracket == b'[') == (bracket == b'[') {
+                        return Err(error(self.at - 1..self.at, "brackets come in pairs, and do not nest"));
+                    }
+                }
+                _ => self.read_number()?,
+            }
+        }
+    }
+
+    fn push(&mut self, byte: u8, length: usize) {
+        self.bytes.push(byte);
+        self.places.push(self.at);
+        self.at += length;
+    }
+
+    /// What follows a bad number on its line would be decoded out of step, so it is dropped.
+    fn read_number(&mut self) -> Result<(), ParseError> {
+        let span = self.token(self.at);
+        let token = &self.text[span.clone()];
+        let value = Cursor::new(token, 0, self.target, &mut ()).integer().ok().filter(|(_, read)| read.end == token.len());
+        if let Some(byte) = value.and_then(|(value, _)| u8::try_from(value).ok()) {
+            self.push(byte, token.len());
+            return Ok(());
+        }
+        self.skip_line();
+        self.in_brackets = false;
+        self.decoded = self.bytes.len();
+        Err(error(span, "expected a byte, such as `0x7e`"))
+    }
+}
+
+fn error(span: Range<usize>, message: impl Into<String>) -> ParseError {
+    *Span::of(&span).error(message)
+}
+
+impl Iterator for Disassembly<'_> {
+    type Item = Result<Inst, ParseError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.decoded == self.bytes.len() {
+            self.bytes.clear();
+            self.places.clear();
+            self.decoded = 0;
+            if let Err(error) = self.read_run() {
+                return Some(Err(error));
+            }
+        }
+        let (start, end) = (self.decoded, self.bytes.len());
+        let first = *self.places.get(start)?;
+        Some(match Inst::decode(self.target, &self.bytes[start..]) {
+            Ok(inst) => {
+                self.decoded += inst.size();
+                Ok(inst)
+            }
+            Err(problem) => {
+                self.decoded = if self.in_brackets { end } else { end.min(start + 4) };
+                Err(error(first..self.token(self.places[end.min(start + 4) - 1]).end, problem.to_string()))
+            }
+        })
+    }
+}
