@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Parser;
-use wavetank_isa::{Inst, ParseError, Target, mc};
-use wavetank_report::{Diagnostic, Excerpt};
+use wavetank_isa::mc::{self, Line};
+use wavetank_isa::{Inst, ParseError, Target};
+use wavetank_report::{Diagnostic, Excerpt, Severity};
 
 use crate::outcome::{Outcome, Refusal, Status};
 use crate::{files, output};
@@ -106,22 +107,31 @@ impl Listing<'_> {
     }
 
     /// The error's span counts from the start of `line`.
-    fn reject(&mut self, number: usize, line: &str, error: ParseError) {
+    fn diagnostic(&self, severity: Severity, number: usize, line: &str, error: ParseError) -> Diagnostic {
         let file = if self.flags.input == *"-" { "<stdin>".into() } else { self.flags.input.to_string_lossy() };
         let mut excerpt = Excerpt::on_line(file, number, line, error.span);
         if let Some(fix) = error.fix {
             excerpt = excerpt.label(if fix.is_empty() { "remove this".into() } else { format!("try {fix}") });
         }
-        output::report(&Diagnostic::error(error.message).at(excerpt));
+        Diagnostic::new(severity, error.message).at(excerpt)
+    }
+
+    fn reject(&mut self, number: usize, line: &str, error: ParseError) {
+        output::report(&self.diagnostic(Severity::Error, number, line, error));
         self.status = Status::Found;
     }
 
     fn assemble(&mut self, target: Target, source: &str) -> Result<(), Refusal> {
         for (index, line) in source.lines().enumerate() {
             match mc::assemble_line(target, line) {
-                Ok(Some(inst)) => self.add(&inst)?,
-                Ok(None) => {}
-                Err(error) => self.reject(index + 1, line, error),
+                Line::Empty => {}
+                Line::Inst(inst) => self.add(&inst)?,
+                Line::Lossy(inst, error) => {
+                    let warning = self.diagnostic(Severity::Warning, index + 1, line, error);
+                    output::report(&warning.note("llvm-mc accepts this in silence, so these are its bytes; `wavetank asm` refuses it"));
+                    self.add(&inst)?;
+                }
+                Line::Rejected(error) => self.reject(index + 1, line, error),
             }
         }
         Ok(())

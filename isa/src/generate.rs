@@ -11,6 +11,7 @@ use crate::{Family, Inst, Modifier, OperandType, RegFile, Target, WaveSize, cons
 
 const IDENTITY_QUAD_PERM: u32 = 0xe4;
 const ROW_SHARE_0: u32 = 0x150;
+const PLAIN_LITERAL: u32 = 0x1234;
 /// Arbitrary operands can break a rule that relates them, such as the constant bus limit.
 const ATTEMPTS: u32 = 8;
 
@@ -215,11 +216,11 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     /// Fills the words after the instruction with a literal that every operand that reads it can spell.
-    fn literal(&mut self, forms: impl Iterator<Item = &'static Form>, at: usize) {
+    fn literal(&mut self, forms: impl Iterator<Item = &'static Form> + Clone, at: usize) {
         let words = self.words;
         let readers = forms.flat_map(|form| &form.slots).filter(|slot| slot.code(&words) == source::LITERAL);
         let (mut min, mut max) = (0, u32::MAX);
-        for reading in readers.map(|slot| slot.written_as) {
+        for reading in readers.clone().map(|slot| slot.written_as) {
             if reading.is_16_bit() {
                 max = max.min(0xffff);
             } else if reading.is_64_bit() && self.target.family() == Family::Gfx1250 {
@@ -227,7 +228,13 @@ impl<'a, 'b> Generator<'a, 'b> {
                 (min, max) = (65, max.min(i32::MAX as u32));
             }
         }
-        let literal = [self.choose(max, 0x1234).max(min), self.choose(u32::MAX, 0x1234)];
+        let mut literal = [self.choose(max, PLAIN_LITERAL).max(min), self.choose(u32::MAX, PLAIN_LITERAL)];
+        // The text cannot keep a literal from becoming an inline constant inside `neg`, `abs` or `sext`.
+        let is_modified = |slot: &&Slot| [slot.neg, slot.abs].into_iter().any(|field| words.is_set(field)) || words.is_set(slot.sext);
+        let looks_inline = |slot: &Slot| slot.written_as.inline_code(self.target, slot.written_as.literal_bits(literal[0])).is_some();
+        if readers.filter(is_modified).any(looks_inline) {
+            literal[0] = PLAIN_LITERAL;
+        }
         self.words.0.iter_mut().skip(at).zip(literal).for_each(|(word, value)| *word = value);
     }
 }

@@ -61,8 +61,16 @@ pub(crate) struct Spelling {
     pub lit64: u16,
     /// The width of an image's address, where the encoding leaves it open.
     pub address_dwords: u8,
-    /// An immediate that was written as a negative number.
-    pub negative: bool,
+    pub echo: Option<Echo>,
+}
+
+/// A part of the text that its field does not give back, such as a negative branch offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Echo {
+    Value(Modifier, i32),
+    /// With the operand's place.
+    Reg(u8, Reg),
+    Abs(u8),
 }
 
 impl Spelling {

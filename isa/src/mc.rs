@@ -14,12 +14,29 @@ pub fn with_llvm_defaults(target: Target) -> Target {
     target.with_true16(target.generation() == Generation::Gfx11)
 }
 
-/// Assembles a line that holds one instruction, or only blanks and comments.
-pub fn assemble_line(target: Target, line: &str) -> Result<Option<Inst>, ParseError> {
+/// What a line of assembly comes to.
+#[derive(Debug)]
+pub enum Line {
+    /// Only blanks and comments.
+    Empty,
+    Inst(Inst),
+    /// LLVM takes the line in silence, but its bytes cannot say all of it. These are LLVM's bytes, and what is wrong.
+    Lossy(Inst, ParseError),
+    Rejected(ParseError),
+}
+
+/// Assembles a line that holds at most one instruction, and names no symbols.
+pub fn assemble_line(target: Target, line: &str) -> Line {
     if line.trim_ascii_start().starts_with('#') || Cursor::new(line, 0, target, &mut ()).is_at_end() {
-        return Ok(None);
+        return Line::Empty;
     }
-    Inst::parse(target, line).map(Some)
+    match Inst::parse(target, line) {
+        Ok(inst) => Line::Inst(inst),
+        Err(error) => match Inst::parse_like_llvm(target, line) {
+            Some(inst) => Line::Lossy(inst, error),
+            None => Line::Rejected(error),
+        },
+    }
 }
 
 /// Appends an instruction's line of the listing.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::constant::Reading;
 use crate::form::{Arg, ModifierSlot, Slot};
-use crate::inst::Spelling;
+use crate::inst::{Echo, Spelling};
 use crate::syntax::{self, Syntax};
 use crate::text::push_hex;
 use crate::{Inst, Value};
@@ -47,15 +47,20 @@ impl Inst {
             separator = if syntax == Some(Syntax::ExportTarget) { " " } else { ", " };
             self.print_arg(out, arg);
         }
-        for slot in form.modifiers.iter().filter(|slot| !slot.positional && !self.is_quiet(slot)) {
-            out.push(' ');
-            syntax::print_modifier(out, self, slot, slot.value(self.words()));
+        for slot in form.modifiers.iter().filter(|slot| !slot.positional) {
+            let value = self.written_value(slot);
+            if !slot.is_quiet(value) {
+                out.push(' ');
+                syntax::print_modifier(out, self, slot, value);
+            }
         }
     }
 
-    fn is_quiet(&self, slot: &ModifierSlot) -> bool {
-        let shown = if slot.keyword.syntax == Syntax::List { slot.allowed.into() } else { u32::MAX };
-        slot.quiet.is_some_and(|quiet| (self.words().get(slot.field) ^ quiet) & shown == 0)
+    fn written_value(&self, slot: &ModifierSlot) -> i64 {
+        match self.spelling().echo {
+            Some(Echo::Value(modifier, value)) if modifier == slot.keyword.modifier => value.into(),
+            _ => slot.value(self.words()),
+        }
     }
 
     fn print_arg(&self, out: &mut String, arg: Arg) {
@@ -65,8 +70,7 @@ impl Inst {
             Arg::Off => out.push_str("off"),
             Arg::Immediate(place) => {
                 let slot = &form.modifiers[usize::from(place)];
-                let value = slot.value(self.words());
-                syntax::print_value(out, self, slot, if self.spelling().negative { value - 0x1_0000 } else { value });
+                syntax::print_value(out, self, slot, self.written_value(slot));
             }
             Arg::Addresses(first) => {
                 let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != 0;
@@ -88,6 +92,10 @@ impl Inst {
 
     fn print_operand(&self, out: &mut String, place: u8) {
         let slot = &self.form().slots[usize::from(place)];
+        let echo = self.spelling().echo;
+        if let Some(Echo::Reg(_, reg)) = echo.filter(|echo| matches!(echo, Echo::Reg(at, _) if *at == place)) {
+            return reg.print(out);
+        }
         let Some(value) = self.value(slot, self.dwords(slot))
         else {
             return out.push_str("off");
@@ -96,7 +104,7 @@ impl Inst {
         let words = self.words();
         // `-1` would be another constant, and not the negation of this one.
         let is_number = !matches!(value, Value::Reg(_));
-        let (before, after) = match (words.is_set(slot.neg), words.is_set(slot.abs)) {
+        let (before, after) = match (words.is_set(slot.neg), words.is_set(slot.abs) || echo == Some(Echo::Abs(place))) {
             (false, false) if words.is_set(slot.sext) => ("sext(", ")"),
             (false, false) => return self.print_value(out, slot, value, wrapper),
             (true, false) if is_number => ("neg(", ")"),

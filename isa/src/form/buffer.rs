@@ -116,6 +116,7 @@ fn modifiers(b: &mut Builder<'_>, at: &Fields, typed: bool) {
         b.modifier_if(b.generation <= Generation::Gfx7, "addr64", bit(15));
     }
     let offset = b.modifier("offset", at.offset);
+    offset.wraps = !is_gfx12;
     if is_gfx12 {
         offset.signed().min = 0;
     }

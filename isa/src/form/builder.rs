@@ -150,7 +150,7 @@ impl<'a> Builder<'a> {
         } else {
             let place = self.hidden(Slot { flip: source::VCC, ..slot });
             self.form.args.push(Arg::Vcc(place));
-            self.form.may_omit_vcc = true;
+            
         }
     }
 

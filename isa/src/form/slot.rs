@@ -24,11 +24,14 @@ bitflags::bitflags! {
         const FLOAT = 1 << 9;
         const LITERAL = 1 << 10;
 
+        /// SCC, the apertures and their like, which can only be read.
+        const STATUS = 1 << 11;
+
         const EXEC = Self::EXEC_LO.bits() | Self::EXEC_HI.bits();
         const INLINE = Self::INTEGER.bits() | Self::FLOAT.bits();
         const VECTOR = Self::VGPR.bits() | Self::AGPR.bits();
-        const SCALAR = Self::SGPR.bits() | Self::M0.bits() | Self::EXEC.bits() | Self::NULL.bits();
-        const SOURCE = !Self::AGPR.bits() & 0x7ff;
+        const SCALAR = Self::SGPR.bits() | Self::M0.bits() | Self::EXEC.bits() | Self::NULL.bits() | Self::STATUS.bits();
+        const SOURCE = !Self::AGPR.bits() & 0xfff;
     }
 }
 
@@ -42,7 +45,8 @@ impl Accepts {
             RegFile::Exec => Self::EXEC_HI,
             RegFile::Null => Self::NULL,
             RegFile::LdsDirect => Self::LDS_DIRECT,
-            _ => Self::SGPR,
+            file if file.is_inline_value() => Self::STATUS,
+_ => Self::SGPR,
         }
     }
 }
@@ -200,6 +204,8 @@ pub(crate) struct ModifierSlot {
     pub allowed: u8,
     /// Bytes for each unit of an offset.
     pub scale: u8,
+    /// LLVM takes 16 bits, though the field has fewer.
+    pub wraps: bool,
     /// It stands among the operands.
     pub positional: bool,
 }
@@ -217,7 +223,8 @@ impl ModifierSlot {
             listed: 0,
             allowed: 0,
             scale: 1,
-            positional: false,
+            wraps: false,
+positional: false,
         }
     }
 
@@ -241,6 +248,17 @@ impl ModifierSlot {
     pub fn listing(&mut self, listed: u8, allowed: u8) -> &mut Self {
         (self.listed, self.allowed) = (listed, allowed);
         self
+    }
+
+    /// A list's bits as the text shows them. The addend of a true16 `fmac` has no bit, and repeats the destination's.
+    pub fn shown(&self, bits: u8) -> u8 {
+        let bits = bits & self.allowed;
+        bits | (bits >> 1 & 0b100 & self.listed & !self.allowed)
+    }
+
+    pub fn is_quiet(&self, value: i64) -> bool {
+        let shown = if self.listed == 0 { -1 } else { self.allowed.into() };
+        self.quiet.is_some_and(|quiet| (value ^ i64::from(quiet)) & shown == 0)
     }
 
     /// The value as the text has it.

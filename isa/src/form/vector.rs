@@ -136,6 +136,7 @@ fn short(mut b: Builder<'_>, variant: Variant, halves: bool) -> Builder<'_> {
             _ => b.operand(short_source(&b, index, spec, variant, halves)),
         }
     }
+    b.form.may_omit_vcc = may_omit_vcc(&b, variant == Variant::Plain);
     let is_bare = row.sources.is_empty() || (variant != Variant::Plain && b.form.encoding == Encoding::Vopc);
     b.form.suffix = match variant {
         _ if is_bare => "",
@@ -145,6 +146,15 @@ fn short(mut b: Builder<'_>, variant: Variant, halves: bool) -> Builder<'_> {
     };
     dpp(&mut b, variant, bits(0, 9));
     b
+}
+
+/// Until gfx10, LLVM lets only some plain instructions leave out their VCC.
+fn may_omit_vcc(b: &Builder<'_>, is_plain: bool) -> bool {
+    match (b.generation, b.row.results.len(), b.row.sources.len()) {
+        (Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12, ..) => true,
+        (Generation::Gfx9, 2, 2) | (_, ..2, _) => is_plain,
+        _ => false,
+    }
 }
 
 fn short_source(b: &Builder<'_>, index: usize, spec: &Spec, variant: Variant, halves: bool) -> Slot {
@@ -240,8 +250,16 @@ fn long_modifiers(b: &mut Builder<'_>, variant: Variant, halves: bool) {
             let sources = row.sources.iter().filter(|spec| spec.ty != OperandType::Mask).count();
             let lists_result = !row.results.is_empty() && (row.encoding != "vopc" || variant == Variant::Plain);
 let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | u8::from(lists_result) << 3);
-            let byte_sel = u8::from(b.has(Flag::ByteSel)) * 0b0011 | u8::from(b.has(Flag::DstByteSel)) * 0b1100;
-            b.modifier("op_sel", bits(11, 4)).listing(listed, listed & !byte_sel);
+            let taken = [
+                (b.has(Flag::ByteSel), 0b0011),
+                (b.has(Flag::DstByteSel), 0b1100),
+                (halves && sources < 3, 0b0100),
+                (row.encoding == "vopc", 0b1000),
+            ];
+            let allowed = taken.into_iter().filter(|bits| bits.0).fold(listed, |allowed, bits| allowed & !bits.1);
+            if listed != 0 {
+                b.modifier("op_sel", bits(11, 4)).listing(listed, allowed);
+            }
         }
     };
     if !b.has(Flag::High) {
@@ -275,6 +293,7 @@ fn sdwa<'a>(start: &Builder<'a>) -> Vec<Builder<'a>> {
         }
         sdwa_operands(&mut b, mask);
         sdwa_modifiers(&mut b);
+ b.form.may_omit_vcc = b.row.encoding != "vopc" && may_omit_vcc(&b, false);
         let is_bare = b.row.sources.is_empty() || (b.row.encoding == "vopc" && b.generation == Generation::Gfx8);
         b.form.suffix = if is_bare { "" } else { "_sdwa" };
         b

@@ -5,13 +5,14 @@ use arrayvec::ArrayVec;
 use super::mismatch::{Mismatch, Problem, Stage};
 use super::number::Encoder;
 use super::operands::{Item, Operands, Wrapper, Written, WrittenModifier};
-use super::{Fixup, FixupKind, Span};
+use super::{Fixup, FixupKind, Span, Tolerance};
 use crate::bits::{Field, Pattern, Words};
 use crate::expr::Immediate;
 use crate::form::{self, Accepts, Arg, Form, ModifierSlot, Slot, Width};
-use crate::inst::Spelling;
+use crate::inst::{Echo, Spelling};
+use crate::table::Flag;
 use crate::syntax::{self, Syntax};
-use crate::{Generation, Half, Inst, Reg, RegFile, Target, Value, source};
+use crate::{Family, Generation, Half, Inst, Modifier, Reg, RegFile, Role, Target, Value, source};
 
 type Outcome<T = ()> = Result<T, Mismatch>;
 
@@ -34,6 +35,7 @@ impl Bound {
 /// An attempt to encode a line. One serves for all the forms that are tried.
 pub(super) struct Binding {
     target: Target,
+    is_tolerant: bool,
     /// The bits that the text has set. Operands that share a bit must agree on it.
     given: Pattern,
     literal: Option<Value>,
@@ -43,9 +45,9 @@ pub(super) struct Binding {
 }
 
 impl Binding {
-    pub fn new(target: Target) -> Self {
+    pub fn new(target: Target, tolerance: Tolerance) -> Self {
         let spelling = Spelling { from_text: true, ..Spelling::default() };
-        Self { target, given: Pattern::default(), literal: None, spelling, fixup: None, operands: ArrayVec::new() }
+        Self { target, is_tolerant: tolerance == Tolerance::LikeLlvm, given: Pattern::default(), literal: None, spelling, fixup: None, operands: ArrayVec::new() }
     }
 
     fn reset(&mut self) {
@@ -58,7 +60,8 @@ impl Binding {
         self.reset();
         self.fill(form, operands)?;
         let inst = self.encode(form, None, form.blank);
-        if !form.pattern.matches(inst.words()) {
+        let may_return_nothing = self.is_tolerant && form.has(Flag::Atomic) && self.target.generation() == Generation::Gfx12 && form.slot(Role::Dst).is_none();
+ if !(form.pattern.matches(inst.words()) || may_return_nothing) {
             return Err(contradiction(form, &inst, operands));
         }
         self.check_widths(inst)
@@ -190,7 +193,7 @@ impl Binding {
     fn operand(&mut self, form: &'static Form, place: u8, written: &Written) -> Result<(), Problem> {
         let slot = &form.slots[usize::from(place)];
         let value = match written.item {
-            Item::Reg(reg) => Some(Value::Reg(self.register(slot, reg)?)),
+            Item::Reg(reg) => Some(Value::Reg(self.register(place, slot, reg)?)),
             Item::Number(number) if slot.accepts.intersects(Accepts::INLINE | Accepts::LITERAL) => {
                 Some(self.number(form, place, number, written)?)
             }
@@ -198,8 +201,13 @@ impl Binding {
             _ => return Err(Problem::Kind(slot)),
         };
         let is_folded = slot.folds_sign && matches!(written.item, Item::Number(_));
+        let drops_abs = self.is_tolerant && written.abs && slot.neg.exists() && !slot.abs.exists() && !form.is_half()
+            && self.target.generation() >= Generation::Gfx11;
+        if drops_abs {
+            self.spelling.echo = Some(Echo::Abs(place));
+        }
         for (is_given, field) in
-            [(written.neg && !is_folded, slot.neg), (written.abs && !is_folded, slot.abs), (written.sext, slot.sext)]
+            [(written.neg && !is_folded, slot.neg), (written.abs && !is_folded && !drops_abs, slot.abs), (written.sext, slot.sext)]
         {
             if is_given && !(field.exists() && self.set(field, true)) {
                 return Err(Problem::NoSourceModifier);
@@ -209,7 +217,7 @@ impl Binding {
         Ok(())
     }
 
-    fn register(&mut self, slot: &'static Slot, mut reg: Reg) -> Result<Reg, Problem> {
+    fn register(&mut self, place: u8, slot: &'static Slot, mut reg: Reg) -> Result<Reg, Problem> {
         let is_vector = reg.file().is_vector();
         if !(slot.accepts.contains(Accepts::of(reg)) || (slot.can_be_inline() && reg.file().is_inline_value())) {
             return Err(Problem::Kind(slot));
@@ -228,7 +236,15 @@ impl Binding {
             Some(code) => code,
             None => source::FIRST_VECTOR + reg.index() as u16 + 128 * u16::from(is_high && slot.low128),
         };
-        if !self.set(slot.field, slot.field_value(code).ok_or(Problem::Kind(slot))?) {
+        let field_value = match slot.field_value(code) {
+            Some(value) => value,
+            None if self.is_tolerant && reg.file().is_inline_value() && slot.field.width() == 7 => {
+                self.spelling.echo = Some(Echo::Reg(place, reg));
+                u32::from(code) & slot.field.max()
+            }
+            None => return Err(Problem::Kind(slot)),
+        };
+        if !self.set(slot.field, field_value) {
             return Err(Problem::SameParity);
         }
         if is_vector && !(self.set(slot.agpr, reg.file() == RegFile::Agpr) && self.set(slot.half, is_high)) {
@@ -248,6 +264,13 @@ impl Binding {
         written: &Written,
     ) -> Result<Value, Problem> {
         let slot = &form.slots[usize::from(place)];
+        let is_long_literal = written.wrapper == Wrapper::Lit64 && self.target.family() != Family::Gfx1250;
+        if is_long_literal && !(self.is_tolerant && form.is_salu()) {
+            return Err(Problem::NoLiteral64);
+        }
+        // As in LLVM, `lit` is lost inside a modifier.
+        let is_modified = written.neg || written.abs || written.sext;
+        let written = &Written { wrapper: if is_modified { Wrapper::None } else { written.wrapper }, ..*written };
         let value = Encoder { target: self.target, form, slot, written }.encode(number)?;
         let (code, kind) = match value {
             Value::Inline(code) => (code.into(), None),
@@ -256,8 +279,8 @@ impl Binding {
         };
         self.set(slot.field, slot.field_value(code).ok_or(Problem::Kind(slot))?);
         let Some(kind) = kind else { return Ok(value) };
-        let is_deferred = number == Immediate::Deferred;
-        if self.literal.replace(value).is_some_and(|other| other != value || is_deferred || self.fixup.is_some()) {
+        let (is_deferred, has_literal) = (number == Immediate::Deferred, self.literal.is_some());
+        if *self.literal.get_or_insert(value) != value || (has_literal && (is_deferred || self.fixup.is_some())) {
             return Err(Problem::SecondLiteral);
         }
         if is_deferred {
@@ -273,7 +296,9 @@ impl Binding {
         let syntax = slot.keyword.syntax;
         match number {
             Immediate::Int(value) => {
-                self.spelling.negative = value < 0 && matches!(syntax, Syntax::Imm | Syntax::Label);
+                if value < 0 && matches!(syntax, Syntax::Imm | Syntax::Label) {
+                    self.spelling.echo = Some(Echo::Value(Modifier::Imm, value as i32));
+                }
                 self.modifier(slot, value)
             }
             Immediate::Deferred if syntax == Syntax::Label => {
@@ -291,7 +316,8 @@ impl Binding {
             _ => value,
         };
         if !(slot.min..=slot.max).contains(&value) {
-            return Err(Problem::Range(slot));
+            let echo = i32::try_from(value).ok().filter(|_| self.is_tolerant && is_cut_by_llvm(slot, value));
+            self.spelling.echo = Some(Echo::Value(slot.keyword.modifier, echo.ok_or(Problem::Range(slot))?));
         }
         self.set(slot.field, value as u32 & slot.field.max());
         Ok(())
@@ -302,7 +328,7 @@ impl Binding {
         let spread = syntax::set_bits(slot.listed)
             .zip(0..)
             .fold(0, |bits, (bit, entry)| bits | (entries as u8 >> entry & 1) << bit);
-        if spread & !slot.allowed != 0 {
+        if spread != slot.shown(spread) {
             return Err(Problem::Entry(slot));
         }
         let value = u32::from(spread) | slot.default & !u32::from(slot.listed);
@@ -322,6 +348,15 @@ impl Binding {
             }
         }
         Ok(inst.spelled(self.spelling))
+    }
+}
+
+/// Whether LLVM keeps the low bits of a value that is out of range, and says nothing.
+fn is_cut_by_llvm(slot: &ModifierSlot, value: i64) -> bool {
+    match slot.keyword.modifier {
+        Modifier::Dmask | Modifier::RowMask | Modifier::BankMask => true,
+        Modifier::Offset => slot.wraps && (0..=0xffff).contains(&value),
+        _ => slot.keyword.syntax == Syntax::Imm,
     }
 }
 

@@ -140,7 +140,7 @@ impl Mismatch {
                 "scalar memory has only the first four hints".into()
             }
             Problem::Range(slot) => self.span.out_of_range(slot.keyword.name, &(slot.min..=slot.max)).message,
-            Problem::Entry(slot) => format!("`{}` has a 1 for an operand that it does not apply to", slot.keyword.name),
+            Problem::Entry(slot) => format!("`{}` has an entry that this instruction cannot encode", slot.keyword.name),
         }
     }
 

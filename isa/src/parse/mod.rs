@@ -46,6 +46,14 @@ pub(crate) enum FixupKind {
     Literal64,
 }
 
+/// What becomes of a line that LLVM takes although it cannot encode it, such as one whose offset is too large.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tolerance {
+    Strict,
+    /// It gets LLVM's bytes, in which part of the line is lost.
+    LikeLlvm,
+}
+
 impl Inst {
     /// Reads one line that names no symbols.
     pub fn parse(target: Target, text: &str) -> std::result::Result<Self, ParseError> {
@@ -61,24 +69,30 @@ impl Inst {
         text: &str,
         symbols: &mut dyn Symbols,
     ) -> std::result::Result<(Self, Option<Fixup>), ParseError> {
-        statement(&mut Cursor::new(text, 0, target, symbols)).map_err(|error| *error)
+        statement(&mut Cursor::new(text, 0, target, symbols), Tolerance::Strict).map_err(|error| *error)
+    }
+
+    /// What LLVM makes of a line that `parse` refuses, if it takes it.
+    pub(crate) fn parse_like_llvm(target: Target, text: &str) -> Option<Self> {
+        let (inst, fixup) = statement(&mut Cursor::new(text, 0, target, &mut ()), Tolerance::LikeLlvm).ok()?;
+        fixup.is_none().then_some(inst)
     }
 }
 
-fn statement(cursor: &mut Cursor<'_>) -> Result<(Inst, Option<Fixup>)> {
+fn statement(cursor: &mut Cursor<'_>, tolerance: Tolerance) -> Result<(Inst, Option<Fixup>)> {
     let mnemonic = Mnemonic::read(cursor)?;
     let mut operands = Operands::default();
     operands.read(cursor, &mnemonic)?;
     if mnemonic.first().is_half() {
-        return pair(cursor, &mnemonic, &operands);
+        return pair(cursor, &mnemonic, &operands, tolerance);
     }
     if !cursor.is_at_end() {
         return Err(cursor.ahead().error("only the `v_dual_` instructions can be paired with `::`"));
     }
-    let (mut binding, mut closest) = (Binding::new(cursor.target), None);
+    let (mut binding, mut closest) = (Binding::new(cursor.target, tolerance), None);
     for form in mnemonic.forms() {
         match binding.bind(form, &operands) {
-            Ok(inst) => return validate::single(&inst, &binding.operands, &operands).map(|()| (inst, binding.fixup)),
+            Ok(inst) => return validate::single(&inst, &binding.operands, &operands, tolerance).map(|()| (inst, binding.fixup)),
             Err(mismatch) => mismatch.keep_if_closer(&mut closest),
         }
     }
@@ -86,7 +100,7 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<(Inst, Option<Fixup>)> {
 }
 
 /// Takes VOPD if the pair fits it, and otherwise VOPD3.
-fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands) -> Result<(Inst, Option<Fixup>)> {
+fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands, tolerance: Tolerance) -> Result<(Inst, Option<Fixup>)> {
     if !(cursor.eat(b':') && cursor.eat(b':')) {
         return Err(cursor.ahead().error("expected `::` and the second half of the pair"));
     }
@@ -96,11 +110,11 @@ fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands) -> Result<
     if !cursor.is_at_end() {
         return Err(cursor.ahead().error("a pair has only two halves"));
     }
-    let (mut binding, mut closest, mut broken_rule) = (Binding::new(cursor.target), None, None);
+    let (mut binding, mut closest, mut broken_rule) = (Binding::new(cursor.target, tolerance), None, None);
     let pairs = |x: &'static Form| y.forms().filter(move |y| Some(y.format) == x.partner()).map(move |y| (x, y));
     for (x_form, y_form) in x.forms().flat_map(pairs) {
         match binding.bind_pair((x_form, x_operands), (y_form, &y_operands)) {
-            Ok(inst) => match validate::pair(&inst, &binding.operands) {
+            Ok(inst) => match validate::pair(&inst, &binding.operands, tolerance) {
                 Ok(()) => return Ok((inst, binding.fixup)),
                 Err(error) => broken_rule = Some(error),
             },

@@ -260,16 +260,28 @@ impl OperandReader<'_, '_> {
         wrappers.into_iter().find(|(name, _)| self.cursor.eat_call(name)).map(|(_, wrapper)| wrapper)
     }
 
-    fn list(&mut self) -> Result<Item> {
-        let (start, mut list) = (self.cursor.here(), Vec::new());
+    /// An image's addresses may themselves be lists.
+    fn registers(&mut self, is_outer: bool) -> Result<Vec<(Reg, Span)>> {
+        let mut list = Vec::new();
         self.cursor.expect(b'[')?;
         while list.is_empty() || (list.len() < LONGEST_LIST && self.cursor.eat(b',')) {
             let start = self.cursor.here();
-            let reg = self.register()?.ok_or_else(|| self.cursor.ahead().error("expected a register"))?;
+            let reg = if is_outer && self.cursor.peek() == Some(b'[') {
+                let inner = self.registers(false)?;
+                register::joined(self.cursor.target, &inner, self.cursor.since(start))?
+            } else {
+                self.register()?.ok_or_else(|| self.cursor.ahead().error("expected a register"))?
+            };
             list.push((reg, self.cursor.since(start)));
         }
         self.cursor.expect(b']')?;
+        Ok(list)
+    }
+
+    fn list(&mut self) -> Result<Item> {
         let is_address = self.mnemonic.first().encoding == Encoding::Image && self.operands.items.len() == 1;
+        let start = self.cursor.here();
+        let list = self.registers(is_address)?;
         match list[..] {
             [(reg, _)] if is_address => Ok(Item::Reg(reg)),
             [(reg, _), ..]

@@ -4,11 +4,11 @@ use arrayvec::ArrayVec;
 
 use super::bind::Bound;
 use super::operands::Operands;
-use super::{Result, Span};
+use super::{Result, Span, Tolerance};
 use crate::form::{Accepts, DIMENSIONS};
 use crate::table::Flag;
 use crate::target::Feature;
-use crate::{Encoding, Extension, Family, Generation, Inst, Modifier, Reg, RegFile, Role, Value, syntax};
+use crate::{Encoding, Extension, Family, Generation, Inst, Modifier, OperandType, Reg, RegFile, Role, Value, syntax};
 
 const SDWA_DWORD: i64 = 6;
 
@@ -16,6 +16,7 @@ struct Subject<'a> {
     inst: &'a Inst,
     operands: &'a [Bound],
     text: &'a Operands,
+    tolerance: Tolerance,
 }
 
 /// Whether an instruction that was never text keeps the rules.
@@ -26,11 +27,11 @@ pub(crate) fn is_valid(inst: &Inst) -> bool {
         let value = |slot| part.operand_in(slot).map(|operand| operand.value);
         operands.extend(form.slots.iter().map(|slot| Bound { slot, value: value(slot), span, in_second_half: form.is_second_half() }));
     }
-    if inst.form().is_half() { pair(inst, &operands) } else { single(inst, &operands, &Operands::default()) }.is_ok()
+    if inst.form().is_half() { pair(inst, &operands, Tolerance::Strict) } else { single(inst, &operands, &Operands::default(), Tolerance::Strict) }.is_ok()
 }
 
-pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands) -> Result<()> {
-    let subject = Subject { inst, operands, text };
+pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands, tolerance: Tolerance) -> Result<()> {
+    let subject = Subject { inst, operands, text, tolerance };
     alignment(inst, subject.operands)?;
     if inst.form().is_valu() {
         constant_bus(inst, subject.operands)?;
@@ -45,10 +46,10 @@ pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands) -> Result
     }
 }
 
-pub(super) fn pair(inst: &Inst, operands: &[Bound]) -> Result<()> {
+pub(super) fn pair(inst: &Inst, operands: &[Bound], tolerance: Tolerance) -> Result<()> {
     alignment(inst, operands)?;
     constant_bus(inst, operands)?;
-    banks(inst, operands)
+    banks(inst, operands, tolerance)
 }
 
 fn alignment(inst: &Inst, operands: &[Bound]) -> Result<()> {
@@ -76,14 +77,18 @@ enum Scalar {
     },
 }
 
+fn is_on_constant_bus(reg: Reg) -> bool {
+    Accepts::of(reg).intersects(Accepts::SCALAR - Accepts::NULL)
+}
+
 fn constant_bus(inst: &Inst, operands: &[Bound]) -> Result<()> {
     let (target, form) = (inst.target(), inst.form());
     let limit = if target.generation() < Generation::Gfx10 || form.has(Flag::OneScalar) { 1 } else { 2 };
     let mut used = ArrayVec::<Scalar, 16>::new();
-    for part in inst.parts() {
-        let implicit = part.form().reads.iter().filter(|file| matches!(file, RegFile::Vcc | RegFile::M0));
-        let implicit = implicit.map(|&file| Reg::first(file, if file == RegFile::Vcc { 2 } else { 1 }));
-        used.extend(implicit.map(Scalar::Reg));
+    let implicit = form.reads.iter().filter(|file| matches!(file, RegFile::Vcc | RegFile::M0));
+    used.extend(implicit.map(|&file| Scalar::Reg(Reg::first(file, if file == RegFile::Vcc { 2 } else { 1 }))));
+    if form.encoding == Encoding::Vopd && inst.parts().any(|half| half.operation() == "v_cndmask_b32") {
+        used.push(Scalar::Reg(Reg::first(RegFile::Vcc, 2)));
     }
     for bound in operands.iter().filter(|bound| matches!(bound.slot.role, Role::Src0 | Role::Src1 | Role::Src2)) {
         let scalar = match bound.value {
@@ -92,7 +97,7 @@ fn constant_bus(inst: &Inst, operands: &[Bound]) -> Result<()> {
             {
                 continue;
             }
-            Some(Value::Reg(reg)) if Accepts::of(reg).intersects(Accepts::SCALAR - Accepts::NULL) => Scalar::Reg(reg),
+            Some(Value::Reg(reg)) if is_on_constant_bus(reg) => Scalar::Reg(reg),
             Some(Value::Literal(_) | Value::Literal64(_)) => {
                 Scalar::Literal { is_wide: bound.slot.written_as.is_64_bit() }
             }
@@ -113,7 +118,7 @@ fn constant_bus(inst: &Inst, operands: &[Bound]) -> Result<()> {
 }
 
 /// The halves of a pair read their sources at once, each from a bank that the low bits of its number choose.
-fn banks(inst: &Inst, operands: &[Bound]) -> Result<()> {
+fn banks(inst: &Inst, operands: &[Bound], tolerance: Tolerance) -> Result<()> {
     let (target, is_vopd3) = (inst.target(), inst.encoding() == Encoding::Vopd3);
     let vgpr = |second: bool, role: Role| {
         let mut half = operands.iter().filter(|bound| bound.in_second_half == second);
@@ -127,6 +132,10 @@ fn banks(inst: &Inst, operands: &[Bound]) -> Result<()> {
     }
     // From gfx12, the second of two moves reads through another port.
     if target.generation() >= Generation::Gfx12 && inst.parts().all(|part| part.operation() == "v_mov_b32") {
+        return Ok(());
+    }
+    // LLVM checks the wrong operands of this one.
+    if is_vopd3 && tolerance == Tolerance::LikeLlvm && inst.parts().any(|half| half.operation() == "v_dot2c_f32_bf16") {
         return Ok(());
     }
     for (role, count) in [(Role::Src0, 4), (Role::Src1, 4), (Role::Src2, if is_vopd3 { 4 } else { 2 })] {
@@ -199,9 +208,25 @@ impl Subject<'_> {
             let selects_packed = inst.modifier(Modifier::OpSel) & 0b11 != 0;
             self.require(!selects_packed, Modifier::OpSel, "`op_sel` does not apply to the packed sources of a dot product")?;
         }
+        self.packed_scalars()?;
         let has_extra_entry = self.text.modifier(Modifier::OpSel).is_some_and(|written| written.value > 0b11)
             && form.flags.mask("selects") == Some(0b11);
         self.require(!has_extra_entry, Modifier::OpSel, "this `op_sel` has two entries: fetch inactive, and bound control")
+    }
+
+    /// gfx1250 reads only one dword of a scalar for packed f32.
+    fn packed_scalars(&self) -> Result<()> {
+        if self.inst.target().family() != Family::Gfx1250 || self.inst.encoding() != Encoding::Vop3p {
+            return Ok(());
+        }
+        let high = self.inst.modifier(Modifier::OpSel) | self.inst.modifier(Modifier::OpSelHi);
+        for (index, role) in [Role::Src0, Role::Src1, Role::Src2].into_iter().enumerate() {
+            let source = self.operand(role).filter(|bound| bound.slot.ty == OperandType::PackedF32 && high >> index & 1 != 0);
+            if let Some(source) = source.filter(|bound| bound.reg().is_some_and(is_on_constant_bus)) {
+                return Err(source.span.error("a scalar source of packed f32 needs 0 in both `op_sel` and `op_sel_hi`"));
+            }
+        }
+        Ok(())
     }
 
     fn accumulators(&self) -> Result<()> {
@@ -217,9 +242,10 @@ impl Subject<'_> {
         let Some((result, addend)) = result.zip(self.operand(Role::Src2)).filter(|_| form.has(Flag::Mfma)) else {
             return Ok(());
         };
+        let is_unchecked = self.tolerance == Tolerance::LikeLlvm && !form.has(Flag::Abid);
         match addend.reg() {
             None if is_gfx908 => Err(addend.span.error("an MFMA cannot add an inline constant on gfx908")),
-            Some(reg) if result.dwords() > 4 && reg != result && reg.overlaps(result) => {
+            Some(reg) if result.dwords() > 4 && reg != result && reg.overlaps(result) && !is_unchecked => {
                 Err(addend.span.error("the addend must be the destination itself, or not overlap it").fix(result))
             }
             _ => Ok(()),
@@ -241,9 +267,11 @@ impl Subject<'_> {
         let dmask = inst.modifier(Modifier::Dmask);
         if form.has(Flag::Atomic) {
             let masks = if form.has(Flag::CompareSwap) { [0x3, 0xf] } else { [0x1, 0x3] };
-            let message =
-                format!("this atomic needs `dmask:{:#x}` for 32 bits, or `dmask:{:#x}` for 64", masks[0], masks[1]);
-            self.require(masks.contains(&dmask), Modifier::Dmask, &message)?;
+            let is_half_swap = form.has(Flag::CompareSwap) && dmask == 1 && inst.modifier(Modifier::Tfe) == 1;
+            if !(masks.contains(&dmask) || (is_half_swap && self.tolerance == Tolerance::LikeLlvm)) {
+                let message = format!("this atomic needs `dmask:{:#x}` for 32 bits, or `dmask:{:#x}` for 64", masks[0], masks[1]);
+                return Err(self.span_of(Modifier::Dmask).error(message));
+            }
         }
         let picks_one = !form.has(Flag::Gather) || dmask.count_ones() == 1;
         self.require(picks_one, Modifier::Dmask, "a gather reads one channel, so `dmask` must have one bit set")?;

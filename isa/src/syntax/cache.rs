@@ -72,7 +72,7 @@ pub(crate) fn check_hint(inst: &Inst, parsed: i64, span: Span) -> Result<()> {
         let prefix = ["TH_LOAD_", "TH_STORE_", "TH_ATOMIC_"][wanted as usize];
         return Err(span.error(format!("the hints of this instruction start with `{prefix}`")));
     }
-    if !fits_scope(hint, inst.modifier(Modifier::Scope)) {
+    if hint.2 == BYPASS && hint.0.ends_with("BYPASS") != (inst.modifier(Modifier::Scope) == SYSTEM_SCOPE) {
         let needs = if hint.0.ends_with("BYPASS") { "needs" } else { "cannot have" };
         return Err(span.error(format!("`{}` {needs} `scope:SCOPE_SYS`", hint.0)));
     }

@@ -16,7 +16,7 @@ pub(crate) use dpp::is_row_share;
 pub(crate) use keyword::{Keyword, Syntax};
 
 use crate::form::{DIMENSIONS, ModifierSlot};
-use crate::parse::{Cursor, Result};
+use crate::parse::{Cursor, Result, Span};
 use crate::text::{push_decimal, push_hex, push_list};
 use crate::{Family, Inst, Modifier, Target};
 
@@ -51,7 +51,8 @@ pub(crate) fn is_writable(inst: &Inst, slot: &ModifierSlot) -> bool {
     let mut symbols = ();
     let mut cursor = Cursor::new(&text, 0, inst.target(), &mut symbols);
     let read = if slot.positional { parse_special(&mut cursor, syntax) } else { parse_modifier(&mut cursor, slot.keyword).map(Some) };
-    read.is_ok_and(|read| read.is_none_or(|read| value == if syntax == Hint { read & 0xff } else { read }))
+    let gives_back = |read| if syntax == Hint { check_hint(inst, read, Span::default()).is_ok() } else { read == value };
+    read.is_ok_and(|read| read.is_none_or(gives_back))
 }
 
 /// The bits of `mask`, lowest first.
@@ -85,7 +86,7 @@ pub(crate) fn print_value(out: &mut String, inst: &Inst, slot: &ModifierSlot, va
         Syntax::Imm if !(-16..=64).contains(&value) => push_hex(out, bits),
         Syntax::TruthTable if value > 10 => push_hex(out, bits),
         Syntax::Named(names) => out.push_str(names[bits as usize]),
-        Syntax::List => push_list(out, set_bits(slot.listed).map(|bit| (bits & u32::from(slot.allowed)) >> bit & 1)),
+        Syntax::List => push_list(out, set_bits(slot.listed).map(|bit| u32::from(slot.shown(bits as u8) >> bit & 1))),
         Syntax::Dpp8 => push_list(out, (0..8).map(|lane| bits >> (3 * lane) & 7)),
         Syntax::Dim => out.extend(["SQ_RSRC_IMG_", DIMENSIONS[bits as usize].name]),
         Syntax::Hint => cache::print_hint(out, inst, bits),
