@@ -58,7 +58,7 @@ impl<const K: usize> Adder<K> for Wide {
     #[inline(always)]
     fn sum(self, mut c: f64, a: &[Factor; K], b: &[Factor; K]) -> f64 {
         for k in 0..K {
-            c += a[k].value * b[k].value;
+            c = a[k].value.mul_add(b[k].value, c);
         }
         c
     }

@@ -184,8 +184,25 @@ impl Integer {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Element {
     Float(Codec),
+    /// A faster f32, that neither flushes nor saturates.
+    Single,
     Double,
     Integer(Integer),
+}
+
+// A conversion need not keep a NaN's bits, so these move them themselves.
+
+#[inline(always)]
+pub(super) fn decode_single(code: u64) -> f64 {
+    let x = f32::from_bits(code as u32);
+    let nan = code << 32 & SIGN | EXPONENT | QUIET | code << 29 & (QUIET - 1);
+    f64::from_bits(if x.is_nan() { nan } else { f64::from(x).to_bits() })
+}
+
+#[inline(always)]
+pub(super) fn encode_single(x: f64) -> u64 {
+    let nan = (x.to_bits() & SIGN) >> 32 | x.to_bits() >> 29 & 0x7fff_ffff;
+    if x.is_nan() { nan } else { (x as f32).to_bits().into() }
 }
 
 #[cfg(test)]
@@ -214,7 +231,16 @@ mod tests {
 
     quickcheck! {
         fn singles_decode_as_their_format_says(code: u32) -> bool {
-            decodes_as_its_format(Format::F32, code.into())
+            [code, code | 0x7f80_0000, code & 0x807f_ffff].map(u64::from).into_iter().all(|code| {
+                let plain = Format::F32.to_f64(code);
+                decodes_as_its_format(Format::F32, code) && decode_single(code).to_bits() == plain.to_bits()
+            })
+        }
+
+        fn singles_encode_as_any_format_does(x: f64, payload: u32) -> bool {
+            let nan = decode_single(u64::from(payload) | 0x7fc0_0000);
+            let x = if x.is_nan() { nan } else { x };
+            [x, nan, x % 4.0].into_iter().all(|x| encode_single(x) == Codec::new(Format::F32).encode(x))
         }
 
         fn rounding_agrees_with_the_format(code: u32, tail: u8, saturates: bool) -> bool {

@@ -10,6 +10,8 @@ mod plan;
 mod shape;
 mod stages;
 mod summation;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::sync::Arc;
@@ -122,13 +124,12 @@ impl<'a> Instruction<'a> {
     }
 
     fn input(&self, ty: Type, signed: bool, is_factor: bool) -> Element {
+        let flushes = |format| summation::flushes(self.cx, &self.types, format, is_factor);
         match ty {
             Type::Integer(bits) => Element::Integer(Integer { bits, signed, saturates: false }),
             Type::Float(Format::F64) => Element::Double,
-            Type::Float(format) => {
-                let codec = Codec::new(format).flushing(summation::flushes(self.cx, &self.types, format, is_factor));
-                Element::Float(codec)
-            }
+            Type::Float(Format::F32) if !flushes(Format::F32) => Element::Single,
+            Type::Float(format) => Element::Float(Codec::new(format).flushing(flushes(format))),
         }
     }
 
@@ -137,6 +138,7 @@ impl<'a> Instruction<'a> {
         match self.types.sums[1] {
             Type::Integer(bits) => Element::Integer(Integer { bits, signed: true, saturates }),
             Type::Float(Format::F64) => Element::Double,
+            Type::Float(Format::F32) if !saturates => Element::Single,
             Type::Float(format) => Element::Float(Codec::new(format).saturating(saturates)),
         }
     }

@@ -45,8 +45,8 @@ pub(super) struct Tile {
     pub b: u8,
     /// The lane in A's strips.
     pub row: u8,
-    /// The lanes that it gives, which for 4x4 blocks are four.
-    pub lanes: u16,
+    /// The first lane that it gives and how many, which for 4x4 blocks is four.
+    pub lanes: [u8; 2],
 }
 
 /// A, B and their companions list, for each sixteen rows or columns, the strips along k.
@@ -121,7 +121,7 @@ fn tiles(geometry: Geometry, routing: Routing) -> impl Iterator<Item = (Tile, (u
                 a: (row / STRIP * geometry.depth()) as u8,
                 b: (column / STRIP * geometry.k) as u8,
                 row: (row % STRIP) as u8,
-                lanes: u16::MAX >> (STRIP - width) << (lane % STRIP),
+                lanes: [(lane % STRIP) as u8, width as u8],
             };
             (tile, (item, lane))
         })

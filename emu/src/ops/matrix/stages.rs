@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use super::adders::Adder;
-use super::element::{Element, Factor, SIGN};
+use super::element::{Element, Factor, SIGN, decode_single, encode_single};
 use super::plan::{Plan, STRIP, Slot, Tile};
 use crate::Simd;
 use crate::lower::Scalar;
@@ -16,19 +16,28 @@ use crate::simd::Compiled;
 
 type Strip = [f64; STRIP];
 
-/// Strips are numbered by a `u8`, so no access needs a check.
+/// Room for a run from any strip that a `u8` can number, so that no access needs a check.
+const STRIPS: usize = 512;
+/// Past the end of every B.
+const PICKED: u8 = 128;
+
 #[derive(Zeroable)]
 #[repr(align(64))]
 struct Unpacked {
-    values: [Strip; 256],
-    binades: [Strip; 256],
+    values: [Strip; STRIPS],
+    binades: [Strip; STRIPS],
 }
 
 impl Unpacked {
+    /// One lane of `K` strips.
     #[inline(always)]
-    fn get(&self, strip: u8, lane: usize) -> Factor {
-        let (strip, lane) = (usize::from(strip), lane % STRIP);
-        Factor { value: self.values[strip][lane], binade: self.binades[strip][lane] }
+    fn run<const K: usize>(&self, first: u8, lane: usize) -> [Factor; K] {
+        let mut run = [Factor::default(); K];
+        for k in 0..K {
+            let (strip, lane) = (usize::from(first) + k, lane % STRIP);
+            run[k] = Factor { value: self.values[strip][lane], binade: self.binades[strip][lane] };
+        }
+        run
     }
 }
 
@@ -73,21 +82,16 @@ impl Stages {
     }
 
     pub fn unpack(&mut self, matrix: Matrix, origin: Origin, slots: Arc<[Slot]>, element: Element) {
+        let (operand, unaligned) = ((matrix, origin, slots), |value| Factor { value, binade: 0.0 });
         match element {
             Element::Float(codec) => self.unpack_with(
-                (matrix, origin, slots),
+                operand,
                 #[inline(always)]
                 move |code| codec.decode(code),
             ),
-            Element::Double => {
-                self.unpack_with((matrix, origin, slots), |code| Factor { value: f64::from_bits(code), binade: 0.0 });
-            }
-            Element::Integer(integer) => {
-                self.unpack_with((matrix, origin, slots), move |code| Factor {
-                    value: integer.decode(code),
-                    binade: 0.0,
-                });
-            }
+            Element::Single => self.unpack_with(operand, move |code| unaligned(decode_single(code))),
+            Element::Double => self.unpack_with(operand, move |code| unaligned(f64::from_bits(code))),
+            Element::Integer(integer) => self.unpack_with(operand, move |code| unaligned(integer.decode(code))),
         }
     }
 
@@ -163,11 +167,12 @@ impl Stages {
         self.push(
             #[inline(always)]
             move |[a, b, sums, indices], _| {
-                let (adder, indices) = (adder, plan.geometry.sparse.then_some(&*indices));
+                let (adder, geometry) = (adder, plan.geometry);
                 // Tiles are the inner loop, since each step of one waits for the step before.
-                for first in (0..plan.geometry.depth()).step_by(K) {
+                for first in (0..geometry.depth() as u8).step_by(K) {
                     for (&tile, sums) in plan.tiles.iter().zip(&mut sums.values) {
-                        Step::<K>::new(tile, first as u8, a, b, indices).add_to(sums, adder);
+                        let of_b = if geometry.sparse { pick::<K>(b, tile, first, indices) } else { tile.b + first };
+                        Step { a, b, first_strips: [tile.a + first, of_b], row: tile.row }.add_to(sums, adder);
                     }
                 }
             },
@@ -183,6 +188,7 @@ impl Stages {
                 #[inline(always)]
                 move |sum| codec.encode(sum),
             ),
+            Element::Single => self.store(destination, bits, encode_single),
             Element::Double => self.store(destination, bits, f64::to_bits),
             Element::Integer(integer) => self.store(destination, bits, move |sum| integer.encode(sum)),
         };
@@ -222,50 +228,41 @@ impl Stages {
 }
 
 #[inline(always)]
-fn merge(old: &mut [u32; STRIP], new: [u32; STRIP], bits: u32, lanes: u16) {
+fn merge(old: &mut [u32; STRIP], new: [u32; STRIP], bits: u32, [first, count]: [u8; 2]) {
     for lane in 0..STRIP {
-        let take = if u32::from(lanes) & 1 << lane == 0 { 0 } else { bits };
+        let take = if (lane as u32).wrapping_sub(first.into()) < count.into() { bits } else { 0 };
         old[lane] = new[lane] & take | old[lane] & !take;
     }
 }
 
-/// `K` elements of a row of A, and the strips of B that they meet.
-struct Step<'a, const K: usize> {
-    row: [Factor; K],
-    b: &'a Unpacked,
-    strips: [u8; K],
+/// Copies the strips of B that a sparse row picks to `PICKED`.
+#[inline(always)]
+fn pick<const K: usize>(b: &mut Unpacked, tile: Tile, first: u8, indices: &Unpacked) -> u8 {
+    let indices = indices.run::<K>(tile.a + first, tile.row.into());
+    for (k, index) in indices.iter().enumerate() {
+        let from = usize::from(tile.b + (first + k as u8) / 2 * 4 + index.value as u8);
+        let to = usize::from(PICKED) + k;
+        (b.values[to], b.binades[to]) = (b.values[from], b.binades[from]);
+    }
+    PICKED
 }
 
-impl<'a, const K: usize> Step<'a, K> {
-    #[inline(always)]
-    fn new(tile: Tile, first: u8, a: &Unpacked, b: &'a Unpacked, indices: Option<&Unpacked>) -> Self {
-        let (mut row, mut strips) = ([Factor::default(); K], [0; K]);
-        for k in 0..K {
-            row[k] = a.get(tile.a + first + k as u8, tile.row.into());
-            strips[k] = tile.b + first + k as u8;
-        }
-        if let Some(indices) = indices {
-            for (k, strip) in (first..).zip(&mut strips) {
-                *strip = tile.b + k / 2 * 4 + indices.get(tile.a + k, tile.row.into()).value as u8;
-            }
-        }
-        Self { row, b, strips }
-    }
+/// A run of one row of A, and the strips of B that it meets.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    a: &'a Unpacked,
+    b: &'a Unpacked,
+    first_strips: [u8; 2],
+    row: u8,
+}
 
+impl Step<'_> {
     #[inline(always)]
-    fn column(&self, lane: usize) -> [Factor; K] {
-        let mut column = [Factor::default(); K];
-        for k in 0..K {
-            column[k] = self.b.get(self.strips[k], lane);
-        }
-        column
-    }
-
-    #[inline(always)]
-    fn add_to(self, sums: &mut Strip, adder: impl Adder<K>) {
+    fn add_to<const K: usize>(self, sums: &mut Strip, adder: impl Adder<K>) {
+        let row = self.a.run(self.first_strips[0], self.row.into());
         let (mut new, mut has_nan) = ([0.0; STRIP], false);
         for lane in 0..STRIP {
-            new[lane] = adder.sum(sums[lane], &self.row, &self.column(lane));
+            new[lane] = adder.sum(sums[lane], &row, &self.b.run(self.first_strips[1], lane));
             has_nan |= new[lane].is_nan();
         }
         if has_nan { self.add_lane_by_lane(sums, adder) } else { *sums = new }
@@ -273,9 +270,10 @@ impl<'a, const K: usize> Step<'a, K> {
 
     #[cold]
     #[inline(never)]
-    fn add_lane_by_lane(self, sums: &mut Strip, adder: impl Adder<K>) {
+    fn add_lane_by_lane<const K: usize>(self, sums: &mut Strip, adder: impl Adder<K>) {
+        let row = self.a.run(self.first_strips[0], self.row.into());
         for (lane, sum) in sums.iter_mut().enumerate() {
-            *sum = adder.add(*sum, &self.row, &self.column(lane));
+            *sum = adder.add(*sum, &row, &self.b.run(self.first_strips[1], lane));
         }
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn chosen(cx: &Lowering<'_>, field: Modifier, formats: &[Format]) -> 
 }
 
 impl Type {
-    fn named(name: &str, family: Family) -> Option<Self> {
+    pub fn named(name: &str, family: Family) -> Option<Self> {
         Some(Self::Float(match name {
             "i32" => return Some(Self::Integer(32)),
             "i8" | "iu8" => return Some(Self::Integer(8)),
