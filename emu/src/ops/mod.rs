@@ -1,5 +1,6 @@
 //! What each operation does. A definition runs once for an instruction, when its block is lowered, and gives an `Op`.
 
+mod formats;
 mod matrix;
 mod memory;
 mod scalar;

@@ -21,7 +21,6 @@ use layout::{Geometry, Unit};
 use plan::{Plan, Routing, STRIP, Slot};
 use shape::Shape;
 use stages::{Matrix, Origin, Stages};
-pub(super) use types::float_format;
 use types::{Type, Types};
 use wavetank_isa::{Class, Family, Modifier, Role, Value};
 

@@ -6,6 +6,7 @@ use super::shape::Shape;
 use crate::finding::Stop;
 use crate::float::Format;
 use crate::lower::Lowering;
+use crate::ops::formats::float_format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Type {
@@ -62,21 +63,4 @@ impl Type {
             Self::Integer(bits) => bits as usize,
         }
     }
-}
-
-/// The format that a word of a mnemonic names.
-pub(crate) fn float_format(name: &str, family: Family) -> Option<Format> {
-    Some(match name {
-        "f64" => Format::F64,
-        "f32" => Format::F32,
-        "xf32" => Format::XF32,
-        "f16" => Format::F16,
-        "bf16" => Format::BF16,
-        "fp8" if family == Family::Gfx942 => Format::FP8_FNUZ,
-        "bf8" if family == Family::Gfx942 => Format::BF8_FNUZ,
-        "fp8" => Format::FP8,
-        "bf8" => Format::BF8,
-        "f4" => Format::FP4,
-        _ => return None,
-    })
 }

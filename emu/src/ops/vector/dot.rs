@@ -7,9 +7,9 @@ use super::lane::{Denormals, Lane, Operation, ternary};
 use crate::float::Format;
 use crate::lower::Lowering;
 use crate::machine::Mode;
+use crate::ops::formats::float_format;
 use crate::ops::matrix::adders::{Adder, Rdna3, Rdna4, Wide};
 use crate::ops::matrix::element::{Codec, Factor};
-use crate::ops::matrix::float_format;
 
 /// Names are as in `v_dot4_i32_iu8`, `v_dot2acc_f32_f16` and `v_dot4_f32_fp8_bf8`.
 pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {

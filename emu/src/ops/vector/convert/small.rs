@@ -140,20 +140,11 @@ fn format_named(cx: &Lowering<'_>, name: &str) -> Option<Format> {
     let family = cx.target.family();
     let has_e5m3 =
         family == Family::Gfx1250 && matches!(cx.name, "v_cvt_f32_fp8" | "v_cvt_pk_fp8_f32" | "v_cvt_sr_fp8_f32");
-    Some(match name {
-        "f32" => Format::F32,
-        "f16" => Format::F16,
-        "bf16" => Format::BF16,
-        "fp8" if has_e5m3 && cx.flag(Modifier::Clamp) => Format::E5M3,
-        "fp8" if family == Family::Gfx942 => Format::FP8_FNUZ,
-        "bf8" if family == Family::Gfx942 => Format::BF8_FNUZ,
-        "fp8" => Format::FP8,
-        "bf8" => Format::BF8,
-        "fp6" => Format::FP6,
-        "bf6" => Format::BF6,
-        "fp4" => Format::FP4,
-        _ => return None,
-    })
+    match name {
+        "fp8" if has_e5m3 && cx.flag(Modifier::Clamp) => Some(Format::E5M3),
+        "f64" => None,
+        _ => float_format(name, family),
+    }
 }
 
 /// The guides saturate an infinity on its way to 8 bits too, but gfx1201 does not (AMD's rocjitsu).
