@@ -19,6 +19,7 @@ pub(crate) struct Args {
     /// Case files, and folders to search for .toml files [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// What to judge
     #[arg(long, value_enum, default_value_t, value_name = "NAME")]
     suite: Suite,
     /// Only these targets
@@ -30,6 +31,7 @@ pub(crate) struct Args {
     /// Only part I of N, with I from 1
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
+    /// What goes to standard output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

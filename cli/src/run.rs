@@ -33,6 +33,7 @@ pub(crate) struct Args {
     /// Shows each instruction and what it changed
     #[arg(long)]
     trace: bool,
+    /// What goes to standard output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

@@ -1,6 +1,7 @@
 //! Development tasks for wavetank, run as `cargo xtask TASK`.
 
 mod bench;
+mod fuzz;
 mod shell;
 
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ enum Task {
     TestLlvm,
     /// Measures a release build. Needs LLVM 22
     Bench(bench::Args),
+    /// Runs fuzz targets, and stops at the first failure. Needs cargo-fuzz and a C++ compiler
+    Fuzz(fuzz::Args),
 }
 
 fn test_llvm() -> Result {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Task::Ci => ci(),
         Task::TestLlvm => test_llvm(),
         Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
     };
     result.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -74,9 +74,11 @@ fn an_unknown_kernel_lists_those_that_there_are() {
 
 #[test]
 fn a_file_that_cannot_be_read_is_named() {
-    let folder = Folder::with_kernel(STORE_IDS).with("raw.npy", [0; 4]).with("sub/file", "");
+    let folder = Folder::with_kernel(STORE_IDS).with("raw.npy", [0; 4]).with("sub/file", "").with("zeros", [0; 9]);
     for (flags, problem) in [
         ("missing.hsaco", "cannot read missing.hsaco"),
+        ("sub/file", "sub/file: the file is empty"),
+        ("zeros", "zeros: not an AMDGPU code object"),
         ("sub", "cannot read sub"),
         ("k.s --arg buf:missing.bin", "cannot read missing.bin"),
         ("k.s --arg buf:raw.npy", "raw.npy: it does not start with a .npy header"),

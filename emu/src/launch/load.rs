@@ -100,7 +100,12 @@ impl<'a> Resolver<'a> {
 
 fn map_image(memory: &mut Memory<'_>, launch: &Launch<'_>) -> Result<(), LaunchError> {
     for segment in launch.object.load(IMAGE_BASE)?.segments {
-        let region = Region::copied(format!("section `{}`", segment.name), segment.address, &segment.bytes)?;
+        let name = format!("section `{}`", segment.name);
+        // A large .bss then costs only the pages that the kernel writes.
+        let region = match segment.bytes.iter().all(|&byte| byte == 0) {
+            true => Region::zeroed(name, segment.address, segment.bytes.len() as u64)?,
+            false => Region::copied(name, segment.address, &segment.bytes)?,
+        };
         memory.map(match (segment.executable, segment.writable) {
             (true, _) => region.executable(),
             (false, true) => region,

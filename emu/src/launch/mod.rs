@@ -20,6 +20,7 @@ mod error;
 mod load;
 mod placement;
 mod program;
+pub(crate) mod property;
 mod shape;
 mod source;
 mod value;

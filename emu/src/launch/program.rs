@@ -14,6 +14,10 @@ use super::source::{self, SourceLine};
 pub enum ProgramError {
     #[error(transparent)]
     Object(#[from] ObjectError),
+    #[error("the file is empty")]
+    Empty,
+    #[error("not an AMDGPU code object or a bundle, and not assembly text in UTF-8, since it has NUL bytes")]
+    Unrecognised,
     #[error("the text does not assemble")]
     Assembly(Vec<AsmError>),
 }
@@ -35,6 +39,12 @@ impl Program {
     pub fn read(path: &Path, bytes: &[u8], target: Option<Target>) -> Result<Self, ProgramError> {
         if object::is_binary(bytes) {
             return Ok(Self(Origin::Binary(object::read_for(bytes, target)?)));
+        }
+        if bytes.is_empty() {
+            return Err(ProgramError::Empty);
+        }
+        if bytes.contains(&0) {
+            return Err(ProgramError::Unrecognised);
         }
         let mut options = asm::Options::default();
         options.target = target;

@@ -1,1 +1,0 @@
-//! Properties that cargo-fuzz explores and cargo test samples.
