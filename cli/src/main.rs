@@ -2,6 +2,7 @@
 
 mod asm;
 mod conform;
+mod coverage;
 mod disasm;
 mod files;
 mod launch;
@@ -37,6 +38,8 @@ enum Command {
     Asm(asm::Args),
     /// Shows a code object, a bundle or a host binary as text that assembles again
     Disasm(disasm::Args),
+    /// Lists operations as exact, approximate or unsupported, with the evidence for each
+    Coverage(coverage::Args),
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),
+            Self::Coverage(args) => coverage::run(&args),
         }
     }
 }

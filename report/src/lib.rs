@@ -1,10 +1,12 @@
 //! Renders wavetank's findings for people and for programs.
 
 mod assembly;
+mod coverage;
 mod diagnostic;
 mod record;
 mod run;
 mod site;
 
+pub use coverage::{write_coverage, write_coverage_json};
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, Severity, printable};
 pub use record::{Record, Values, Verdict, write_json, write_junit};

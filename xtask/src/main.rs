@@ -2,6 +2,7 @@
 
 mod bench;
 mod fuzz;
+mod fidelity;
 mod shell;
 
 use std::process::ExitCode;
@@ -24,6 +25,8 @@ enum Task {
     Bench(bench::Args),
     /// Runs fuzz targets, and stops at the first failure. Needs cargo-fuzz and a C++ compiler
     Fuzz(fuzz::Args),
+    /// Writes the tables of docs/fidelity.md
+    Fidelity,
 }
 
 fn test_llvm() -> Result {
@@ -40,6 +43,7 @@ fn ci() -> Result {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Ci => ci(),
+        Task::Fidelity => fidelity::run(),
         Task::TestLlvm => test_llvm(),
         Task::Bench(args) => bench::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod coverage;
 mod docs;
 mod run;
 mod support;

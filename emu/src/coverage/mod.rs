@@ -23,6 +23,12 @@ pub enum Fidelity {
     Unsupported,
 }
 
+impl Fidelity {
+    pub fn bound(self) -> Option<&'static str> {
+        if let Self::Approximate(bound) = self { Some(bound) } else { None }
+    }
+}
+
 impl fmt::Display for Fidelity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -19,6 +19,7 @@ use self::names::Names;
 use self::plan::Plan;
 use crate::asm::sections::{FLAGS, KINDS};
 use crate::asm::{Os, SECTION_ADDRESS};
+use crate::flow::Step;
 use crate::object::CodeObject;
 use crate::object::module::{MAX_ALIGNMENT, Place, Symbol};
 use crate::{Setting, Target, WaveSize};
@@ -52,6 +53,12 @@ pub fn disassemble(objects: &[CodeObject], out: &mut dyn Write) -> io::Result<Su
         base += object.module.end().next_multiple_of(MAX_ALIGNMENT);
     }
     Ok(printer.summary)
+}
+
+/// Visits the object's code as `disassemble` reads it: without its data, and each kernel at its own wave size.
+pub fn for_each_step(object: &CodeObject, visit: impl FnMut(&Step)) {
+    let plan = Plan::new(object, 0, &mut Names::default(), &mut object.target().wave_size());
+    plan.sections().flat_map(|section| plan.flows(section)).flat_map(|flow| flow.steps()).for_each(visit);
 }
 
 struct Printer<'a> {
