@@ -4,6 +4,8 @@ mod bounds;
 mod findings;
 mod race;
 mod selection;
+#[cfg(test)]
+mod tests;
 mod uninit;
 
 use std::collections::HashMap;
