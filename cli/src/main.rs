@@ -7,6 +7,7 @@ mod disasm;
 mod files;
 mod launch;
 mod mc;
+mod lint;
 mod outcome;
 mod output;
 mod run;
@@ -32,6 +33,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
+    /// Checks waits, hazards and registers on every path, without running anything
+    Lint(lint::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
     /// Assembles a file, and links it into a code object
@@ -47,6 +50,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Mc(args) => mc::run(args),
+            Self::Lint(args) => lint::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),

@@ -6,6 +6,7 @@ mod finding;
 mod float;
 mod lanes;
 pub mod launch;
+pub mod lint;
 mod lower;
 mod machine;
 mod memory;

@@ -3,6 +3,7 @@
 mod assembly;
 mod coverage;
 mod diagnostic;
+mod lint;
 mod record;
 mod run;
 mod site;

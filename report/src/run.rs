@@ -41,10 +41,6 @@ impl Diagnostic {
 
 impl Record {
     pub fn of_run(name: impl ToString, launch: &Launch<'_>, run: &Run) -> Self {
-        let verdict = |finding: &Finding| match finding.kind {
-            Kind::Unsupported => Verdict::NotJudged,
-            _ => Verdict::Failed,
-        };
         let more = format!("the checks found more than the {} findings that a run reports", Checks::MAX_FINDINGS);
         let diagnostics = run.findings.iter().map(|finding| Diagnostic::of_finding(launch, finding));
         Self {
@@ -53,12 +49,17 @@ impl Record {
             diagnostics: diagnostics.chain(run.found_more.then(|| Diagnostic::error(more))).collect(),
             approximate: run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())).collect(),
             seed: launch.settings.seed,
-            ..Self::new(name, run.findings.iter().map(verdict).max().unwrap_or(Verdict::Passed))
+            ..Self::new(name, verdict(&run.findings))
         }
     }
 }
 
-fn excerpt((depth, line): (usize, &SourceLine)) -> Excerpt {
+pub(crate) fn verdict(findings: &[Finding]) -> Verdict {
+    let of = |finding: &Finding| if finding.kind == Kind::Unsupported { Verdict::NotJudged } else { Verdict::Failed };
+    findings.iter().map(of).max().unwrap_or(Verdict::Passed)
+}
+
+pub(crate) fn excerpt((depth, line): (usize, &SourceLine)) -> Excerpt {
     match line {
         SourceLine::Assembly(location) => assembly::excerpt(location),
         SourceLine::Dwarf { file, line, column } if depth == 0 => Excerpt::unquoted(file, *line, *column),

@@ -2,16 +2,23 @@
 
 mod bounds;
 mod findings;
+mod hazard;
 mod race;
+pub(crate) mod registers;
 mod selection;
 #[cfg(test)]
 mod tests;
+mod stream;
 mod uninit;
+mod waitcnt;
 
 use std::collections::HashMap;
 
 pub(crate) use self::findings::Findings;
+pub(crate) use self::hazard::{History, Rules};
 pub use self::selection::{Checks, UnknownCheck};
+pub(crate) use self::stream::{Facts, SiteId, Sites, Violation, hwreg};
+pub(crate) use self::waitcnt::InFlight;
 use crate::machine::{Cluster, Dispatch, Phase, Wave};
 use crate::observer::{Observer, Step};
 use crate::{Finding, Kind, Memory};
@@ -143,7 +150,8 @@ impl<'a> Checkers<'a> {
                 _ => None,
             }
         };
-        let watches = checks.kinds().filter_map(watch).collect();
+        let stream = stream::Stream::new(checks, dispatch).map(|stream| Box::new(Watch::new(stream)) as _);
+        let watches = stream.into_iter().chain(checks.kinds().filter_map(watch)).collect();
         Self { watches, findings: Findings::default(), waves_per_group: dispatch.waves_per_group() }
     }
 

@@ -89,7 +89,7 @@ impl Program {
         Err(LaunchError::new(problem).list(names.iter().map(|name| format!("there is a kernel `{name}`"))))
     }
 
-    pub(super) fn source_at(&self, object: &CodeObject, address: u64) -> Vec<SourceLine> {
+    pub(crate) fn source_at(&self, object: &CodeObject, address: u64) -> Vec<SourceLine> {
         match self.assembly() {
             Some(assembly) => assembly.source_at(address).into_iter().flatten().map(SourceLine::Assembly).collect(),
             // Damaged debug information is no reason to withhold a finding.

@@ -1,0 +1,104 @@
+//! Steps the models along the path of each wave of a run.
+
+use wavetank_isa::Setting;
+
+use super::{SiteId, Sites, Violation, hwreg};
+use crate::check::hazard::{History, Rules};
+use crate::check::waitcnt::{InFlight, LdsInFlight};
+use crate::check::{Checker, Checks, Findings, State, registers};
+use crate::machine::{Cluster, Dispatch, Phase, Sreg, Wave};
+use crate::observer::Step;
+use crate::{Kind, Place};
+
+pub(in crate::check) struct Stream<'a> {
+    dispatch: &'a Dispatch,
+    kinds: Vec<Kind>,
+    sites: Sites,
+    /// What the present step has found.
+    found: Vec<Violation>,
+}
+
+#[derive(Default)]
+pub(in crate::check) struct WaveState {
+    in_flight: InFlight,
+    history: History,
+    passed: Option<Phase>,
+}
+
+impl<'a> Stream<'a> {
+    const KINDS: [Kind; 3] = [Kind::Registers, Kind::Waitcnt, Kind::Hazard];
+
+    /// None if `checks` has none of these.
+    pub fn new(checks: Checks, dispatch: &'a Dispatch) -> Option<Self> {
+        let kinds: Vec<_> = checks.kinds().filter(|kind| Self::KINDS.contains(kind)).collect();
+        let rules = Rules::new(dispatch.target, dispatch.target.xnack() == Setting::On);
+        let sites = Sites::new(dispatch.target, dispatch.descriptor.accum_offset(), rules);
+        (!kinds.is_empty()).then_some(Self { dispatch, kinds, sites, found: Vec::new() })
+    }
+
+    #[cold]
+    fn report(&mut self, step: &Step<'_>, findings: &mut Findings) {
+        let locate = |site: SiteId, wave: Option<(usize, usize)>| {
+            let ((group, wave), site) = (wave.unwrap_or((step.wave.group, step.wave.index)), &self.sites[site]);
+            let instruction = Some(site.facts.inst.to_string());
+            Place { address: site.address, instruction, group: step.cluster.groups[group].id, wave: wave as u32 }
+        };
+        for violation in self.found.drain(..) {
+            let (check, cause) = match violation.kind {
+                Kind::Unsupported => (Kind::Hazard, 0),
+                // Every read of the same bytes has the same cause.
+                kind => (kind, violation.earlier.iter().find(|earlier| earlier.wave.is_some()).map_or(step.address, |earlier| self.sites[earlier.site].address)),
+            };
+            if self.kinds.contains(&check) {
+                findings.report(violation.kind, [cause, 0], |_| violation.into_finding(step.place(), locate));
+            }
+        }
+    }
+}
+
+impl Checker for Stream<'_> {
+    type Plan = SiteId;
+    type Wave = WaveState;
+    type Cluster = LdsInFlight;
+
+    fn plan(&mut self, step: &Step<'_>) -> SiteId {
+        let id = self.sites.add(step.address, step.inst.clone());
+        let facts = &self.sites[id].facts;
+        self.found.extend(Violation::unless_modelled(facts));
+        self.found.extend(registers::check(facts, &self.dispatch.descriptor));
+        id
+    }
+
+    fn start_cluster(&mut self, _: &Cluster) -> LdsInFlight {
+        LdsInFlight::default()
+    }
+
+    fn start_wave(&mut self, _: &Wave, _: &Cluster) -> WaveState {
+        WaveState::default()
+    }
+
+    fn before(&mut self, step: &Step<'_>, State { plan: &id, wave, .. }: State<'_, Self>, findings: &mut Findings) {
+        let facts = &self.sites[id].facts;
+        if step.wave.mode.skips_vector_instructions(self.sites.target()) && (facts.is_valu() || facts.is_memory()) {
+            wave.history.skip(&self.sites);
+        } else {
+            let is_expert = step.wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0;
+            wave.in_flight.step(&self.sites, id, is_expert, &mut self.found);
+            wave.history.step(&self.sites, id, &mut self.found);
+        }
+        if !self.found.is_empty() {
+            self.report(step, findings);
+        }
+    }
+
+    fn after(&mut self, step: &Step<'_>, State { plan: &id, wave, cluster }: State<'_, Self>, findings: &mut Findings) {
+        cluster.step(&self.sites, id, step, wave.passed, &mut self.found);
+        if !self.found.is_empty() {
+            self.report(step, findings);
+        }
+    }
+
+    fn pass_barrier(&mut self, phase: Phase, wave: &mut WaveState, _: &mut LdsInFlight) {
+        wave.passed = Some(phase);
+    }
+}
