@@ -3,6 +3,7 @@
 mod bench;
 mod fuzz;
 mod fidelity;
+mod mutate;
 mod shell;
 
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Writes the tables of docs/fidelity.md
     Fidelity,
+    /// Weakens the waits of compiled code one at a time, and counts those that lint reports. Needs clang-22
+    Mutate(mutate::Args),
 }
 
 fn test_llvm() -> Result {
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Task::TestLlvm => test_llvm(),
         Task::Bench(args) => bench::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
+        Task::Mutate(args) => mutate::mutate(&args),
     };
     result.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
