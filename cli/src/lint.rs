@@ -28,7 +28,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Outcome {
     let mut records = Vec::new();
     for path in &args.files {
-        let more = lint_file(path, args.mcpu).unwrap_or_else(|Refusal(why)| vec![Record::invalid(path.display(), Diagnostics(why))]);
+        let more = lint_file(path, args.mcpu)
+            .unwrap_or_else(|Refusal(why)| vec![Record::invalid(path.display(), Diagnostics(why))]);
         more.iter().flat_map(|record| &record.diagnostics).for_each(output::report);
         records.extend(more);
     }

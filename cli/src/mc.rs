@@ -74,7 +74,8 @@ impl Flags {
         let mut follows_mattr = false;
         let with_two_dashes = args.into_iter().map(|arg| {
             let text = arg.to_str().unwrap_or_default();
-            let is_long = text.len() > 2 && text.starts_with('-') && !text.starts_with("--") && !text.starts_with("-o=");
+            let is_long =
+                text.len() > 2 && text.starts_with('-') && !text.starts_with("--") && !text.starts_with("-o=");
             let is_value = std::mem::replace(&mut follows_mattr, text.trim_start_matches('-') == "mattr");
             if is_long && !is_value { format!("-{text}").into() } else { arg }
         });
@@ -128,7 +129,10 @@ impl Listing<'_> {
                 Line::Inst(inst) => self.add(&inst)?,
                 Line::Lossy(inst, error) => {
                     let warning = self.diagnostic(Severity::Warning, index + 1, line, error);
-                    output::report(&warning.note("llvm-mc accepts this in silence, so these are its bytes; `wavetank asm` refuses it"));
+                    output::report(
+                        &warning
+                            .note("llvm-mc accepts this in silence, so these are its bytes; `wavetank asm` refuses it"),
+                    );
                     self.add(&inst)?;
                 }
                 Line::Rejected(error) => self.reject(index + 1, line, error),

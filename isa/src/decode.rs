@@ -66,7 +66,11 @@ impl Inst {
                 Value::Reg(reg) if reg.file() == RegFile::LdsDirect => {
                     !slot.written && (form.is_half() || self.target().generation() <= Generation::Gfx10)
                 }
-                Value::Reg(reg) if reg.file().is_inline_value() && (slot.can_be_inline() || reg.file() == RegFile::Null) => true,
+                Value::Reg(reg)
+                    if reg.file().is_inline_value() && (slot.can_be_inline() || reg.file() == RegFile::Null) =>
+                {
+                    true
+                }
                 Value::Reg(_) => dwords <= 2 || !slot.accepts.intersects(Accepts::VECTOR),
                 Value::Inline(_) => !slot.written && (slot.accepts.intersects(Accepts::INLINE) || form.is_valu()),
                 Value::Literal(_) | Value::Literal64(_) => {

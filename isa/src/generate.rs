@@ -112,13 +112,15 @@ impl<'a, 'b> Generator<'a, 'b> {
             self.words = form.pattern.applied_to(&self.words);
             self.forget_unwritable_modifiers(form);
             // A hidden operand shares its field with one that is shown.
-            let shown = |&(place, slot): &(usize, &Slot)| !form.slots[..place].iter().any(|other| other.field == slot.field);
+            let shown =
+                |&(place, slot): &(usize, &Slot)| !form.slots[..place].iter().any(|other| other.field == slot.field);
             form.slots.iter().enumerate().filter(shown).for_each(|(_, slot)| self.operand(form, slot, literal));
             self.next_vector += self.attempt;
         }
         self.literal(forms, form.words.into());
         let inst = Inst::from_words(self.target, form, second, self.words)?;
-        let is_decoded = Inst::decode(self.target, &inst.bytes().collect::<Vec<_>>()).is_ok_and(|decoded| decoded.form().is(form));
+        let is_decoded =
+            Inst::decode(self.target, &inst.bytes().collect::<Vec<_>>()).is_ok_and(|decoded| decoded.form().is(form));
         (is_decoded && form::lists_each_address(&inst) && parse::is_valid(&inst)).then_some(inst)
     }
 
@@ -156,7 +158,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         if dwords == 0 || !slot.field.exists() {
             return;
         }
-        let takes_literal = slot.accepts.contains(Accepts::LITERAL) && form.has_room_for(self.target, slot, 1 + u8::from(literal == source::LITERAL64));
+        let takes_literal = slot.accepts.contains(Accepts::LITERAL)
+            && form.has_room_for(self.target, slot, 1 + u8::from(literal == source::LITERAL64));
         let unusual = match self.choose(7, 0) {
             4 => self.scalar(slot, dwords),
             5 => self.special(slot, dwords),
@@ -169,7 +172,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         // The low bit of a pair's second destination is not its own.
         self.words.set(slot.field, u32::from(code.unwrap_or(0) ^ slot.flip) >> slot.shift);
         let is_vector = slot.code(&self.words) >= source::FIRST_VECTOR;
-        let flags = [(slot.neg, true), (slot.abs, true), (slot.sext, true), (slot.half, is_vector), (slot.agpr, is_vector)];
+        let flags =
+            [(slot.neg, true), (slot.abs, true), (slot.sext, true), (slot.half, is_vector), (slot.agpr, is_vector)];
         for (field, _) in flags.into_iter().filter(|&(field, applies)| applies && field.exists()) {
             let is_set = self.one_in(4);
             self.words.set(field, is_set.into());
@@ -188,7 +192,8 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn scalar(&mut self, slot: &Slot, dwords: u32) -> Option<u16> {
         slot.accepts.contains(Accepts::SGPR).then_some(())?;
-        let (alignment, (_, count)) = (source::scalar_alignment(dwords), source::scalar_file(self.target, RegFile::Sgpr)?);
+        let (alignment, (_, count)) =
+            (source::scalar_alignment(dwords), source::scalar_file(self.target, RegFile::Sgpr)?);
         let plain = self.next_scalar.next_multiple_of(alignment);
         // Before gfx10 the constant bus cannot carry two.
         let shares_bus = self.attempt > 0 && slot.read && !slot.written && slot.ty != OperandType::Mask;
@@ -230,8 +235,10 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
         let mut literal = [self.choose(max, PLAIN_LITERAL).max(min), self.choose(u32::MAX, PLAIN_LITERAL)];
         // The text cannot keep a literal from becoming an inline constant inside `neg`, `abs` or `sext`.
-        let is_modified = |slot: &&Slot| [slot.neg, slot.abs].into_iter().any(|field| words.is_set(field)) || words.is_set(slot.sext);
-        let looks_inline = |slot: &Slot| slot.written_as.inline_code(self.target, slot.written_as.literal_bits(literal[0])).is_some();
+        let is_modified =
+            |slot: &&Slot| [slot.neg, slot.abs].into_iter().any(|field| words.is_set(field)) || words.is_set(slot.sext);
+        let looks_inline =
+            |slot: &Slot| slot.written_as.inline_code(self.target, slot.written_as.literal_bits(literal[0])).is_some();
         if readers.filter(is_modified).any(looks_inline) {
             literal[0] = PLAIN_LITERAL;
         }

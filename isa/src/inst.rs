@@ -277,7 +277,7 @@ impl Inst {
     pub(crate) fn value(&self, slot: &Slot, dwords: u32) -> Option<Value> {
         let literal = |word: u8| self.words.0.get(usize::from(self.form.words + word)).copied();
         match slot.code(&self.words) {
-_ if dwords == 0 => None,
+            _ if dwords == 0 => None,
             code @ source::FIRST_VECTOR.. => {
                 self.vector(slot, (code - source::FIRST_VECTOR).into(), dwords).map(Value::Reg)
             }

@@ -80,7 +80,11 @@ impl<'a> Disassembly<'a> {
 
     fn token(&self, start: usize) -> Range<usize> {
         let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b",#[]".contains(byte);
-        start..self.text.as_bytes()[start..].iter().position(is_separator).map_or(self.text.len(), |length| start + length)
+        start
+            ..self.text.as_bytes()[start..]
+                .iter()
+                .position(is_separator)
+                .map_or(self.text.len(), |length| start + length)
     }
 
     fn skip_line(&mut self) {
@@ -91,7 +95,9 @@ impl<'a> Disassembly<'a> {
     fn read_run(&mut self) -> Result<(), ParseError> {
         loop {
             match self.text.as_bytes()[self.at..] {
-                [b'0', b'x', high, low, b',' | b' ' | b']' | b'\n', ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                [b'0', b'x', high, low, b',' | b' ' | b']' | b'\n', ..]
+                    if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() =>
+                {
                     let digit = |digit: u8| (digit & 15) + 9 * (digit >> 6);
                     self.push(digit(high) << 4 | digit(low), 4);
                 }
@@ -124,7 +130,8 @@ impl<'a> Disassembly<'a> {
     fn read_number(&mut self) -> Result<(), ParseError> {
         let span = self.token(self.at);
         let token = &self.text[span.clone()];
-        let value = Cursor::new(token, 0, self.target, &mut ()).integer().ok().filter(|(_, read)| read.end == token.len());
+        let value =
+            Cursor::new(token, 0, self.target, &mut ()).integer().ok().filter(|(_, read)| read.end == token.len());
         if let Some(byte) = value.and_then(|(value, _)| u8::try_from(value).ok()) {
             self.push(byte, token.len());
             return Ok(());

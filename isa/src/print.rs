@@ -96,8 +96,7 @@ impl Inst {
         if let Some(Echo::Reg(_, reg)) = echo.filter(|echo| matches!(echo, Echo::Reg(at, _) if *at == place)) {
             return reg.print(out);
         }
-        let Some(value) = self.value(slot, self.dwords(slot))
-        else {
+        let Some(value) = self.value(slot, self.dwords(slot)) else {
             return out.push_str("off");
         };
         let wrapper = self.literal_wrapper(place, slot, value);

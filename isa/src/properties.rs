@@ -16,8 +16,13 @@ fn bytes(inst: &Inst) -> Vec<u8> {
 /// What an instruction does, however it is encoded.
 fn meaning(inst: &Inst) -> impl PartialEq + std::fmt::Debug {
     let part = |part: Inst| {
-        let modifiers = part.form().modifiers.iter().map(|slot| (slot.keyword.modifier, part.modifier(slot.keyword.modifier)));
-        (part.operation(), part.accesses().collect::<Vec<_>>(), modifiers.filter(|pair| pair.1 != 0).collect::<Vec<_>>())
+        let modifiers =
+            part.form().modifiers.iter().map(|slot| (slot.keyword.modifier, part.modifier(slot.keyword.modifier)));
+        (
+            part.operation(),
+            part.accesses().collect::<Vec<_>>(),
+            modifiers.filter(|pair| pair.1 != 0).collect::<Vec<_>>(),
+        )
     };
     inst.parts().map(part).collect::<Vec<_>>()
 }
@@ -123,9 +128,11 @@ mod tests {
     fn every_operation_has_a_sample() {
         for target in Family::ALL.map(Family::target) {
             let key = |form: &crate::form::Form| (form.operation, form.encoding, form.extension);
-            let sampled: std::collections::HashSet<_> =
-                Inst::samples(target).flat_map(|sample| sample.parts().map(|part| key(part.form())).collect::<Vec<_>>()).collect();
-            let missing: Vec<_> = crate::table::Table::of(target).forms().map(key).filter(|key| !sampled.contains(key)).collect();
+            let sampled: std::collections::HashSet<_> = Inst::samples(target)
+                .flat_map(|sample| sample.parts().map(|part| key(part.form())).collect::<Vec<_>>())
+                .collect();
+            let missing: Vec<_> =
+                crate::table::Table::of(target).forms().map(key).filter(|key| !sampled.contains(key)).collect();
             assert_eq!(missing, [], "{target}");
         }
     }

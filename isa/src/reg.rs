@@ -65,7 +65,10 @@ impl RegFile {
     /// Whether it is one value, named like an inline constant, that fills an operand of any width.
     pub(crate) fn is_inline_value(self) -> bool {
         use RegFile::*;
-        matches!(self, Null | Scc | Vccz | Execz | SharedBase | SharedLimit | PrivateBase | PrivateLimit | PopsExitingWaveId)
+        matches!(
+            self,
+            Null | Scc | Vccz | Execz | SharedBase | SharedLimit | PrivateBase | PrivateLimit | PopsExitingWaveId
+        )
     }
 
     fn spelling(self) -> Spelling {

@@ -1,8 +1,8 @@
 //! Development tasks for wavetank, run as `cargo xtask TASK`.
 
 mod bench;
-mod fuzz;
 mod fidelity;
+mod fuzz;
 mod mutate;
 mod shell;
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rand::SeedableRng;
-use rand::rngs::StdRng;
+use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use wavetank_emu::Kind;
 use wavetank_emu::launch::Program;
@@ -61,7 +61,7 @@ struct Score {
 
 pub(crate) fn mutate(args: &Args) -> Result {
     let folder = tempfile::tempdir()?;
-    let (mut scores, mut rng) = (BTreeMap::<String, Score>::new(), StdRng::seed_from_u64(args.seed));
+    let (mut scores, mut rng) = (BTreeMap::<String, Score>::new(), SmallRng::seed_from_u64(args.seed));
     for object in objects(&args.files, folder.path())? {
         let (target, listing) = listing(&object)?;
         let lines: Vec<_> = listing.iter().map(String::as_str).collect();
@@ -95,7 +95,10 @@ fn objects(files: &[PathBuf], folder: &Path) -> Result<Vec<PathBuf>> {
         for (target, flags) in BUILDS {
             let stem = source.file_stem().unwrap_or_default().display();
             let object = folder.join(format!("{}-{stem}-{target}.hsaco", objects.len()));
-            run(command("clang-22", &format!("{CLANG_FLAGS} -mcpu={target} {flags}")).arg(source).arg("-o").arg(&object))?;
+            run(command("clang-22", &format!("{CLANG_FLAGS} -mcpu={target} {flags}"))
+                .arg(source)
+                .arg("-o")
+                .arg(&object))?;
             objects.push(object);
         }
     }
@@ -113,7 +116,8 @@ fn listing(object: &Path) -> Result<(Target, Vec<String>)> {
 }
 
 fn is_reported(lines: &[&str]) -> Result<bool> {
-    let program = Program::read(Path::new("mutant.s"), lines.join("\n").as_bytes(), None).map_err(|error| format!("{error:?}"))?;
+    let program = Program::read(Path::new("mutant.s"), lines.join("\n").as_bytes(), None)
+        .map_err(|error| format!("{error:?}"))?;
     let findings: Vec<_> = lint(&program)?.into_iter().flat_map(|linted| linted.findings).collect();
     match findings.iter().find(|finding| !matches!(finding.kind, Kind::Waitcnt | Kind::Hazard)) {
         Some(other) => Err(format!("a mutant is damaged in another way: {}", other.message).into()),
@@ -126,7 +130,11 @@ fn mutants(target: Target, lines: &[&str]) -> Vec<Mutant> {
     for (line, text) in lines.iter().enumerate() {
         let mnemonic = text.split(' ').next().unwrap_or_default();
         let ends = |text: &&&str| !text.starts_with("s_nop");
-        let is_padding = || lines[..line].iter().rfind(ends).is_some_and(|last| last.starts_with("s_endpgm") || last.starts_with("s_setpc") || last.starts_with("s_set_pc"));
+        let is_padding = || {
+            lines[..line].iter().rfind(ends).is_some_and(|last| {
+                last.starts_with("s_endpgm") || last.starts_with("s_setpc") || last.starts_with("s_set_pc")
+            })
+        };
         if (mnemonic.starts_with("s_wait") || matches!(mnemonic, "s_nop" | "v_nop")) && !is_padding() {
             let valid = weakened(text).into_iter().filter(|(_, text)| Inst::parse(target, text).is_ok());
             mutants.extend(valid.map(|(counter, text)| Mutant { line, text, kind: format!("{counter}, weakened") }));
@@ -160,7 +168,9 @@ fn weakened(line: &str) -> Vec<(String, String)> {
 fn show(object: &Path, lines: &[&str], mutant: &Mutant) {
     const AROUND: usize = 4;
     println!("{}: {}", object.file_name().unwrap_or_default().display(), mutant.kind);
-    for (index, line) in lines.iter().enumerate().take(mutant.line + AROUND + 1).skip(mutant.line.saturating_sub(AROUND)) {
+    for (index, line) in
+        lines.iter().enumerate().take(mutant.line + AROUND + 1).skip(mutant.line.saturating_sub(AROUND))
+    {
         println!("  {} {line}", if index == mutant.line { '>' } else { ' ' });
     }
 }
@@ -182,7 +192,10 @@ mod tests {
     #[test]
     fn each_count_is_weakened_by_itself() {
         let texts = |line| weakened(line).into_iter().map(|(_, text)| text).collect::<Vec<_>>();
-        assert_eq!(texts("s_waitcnt vmcnt(2) lgkmcnt(0)"), ["s_waitcnt vmcnt(3) lgkmcnt(0)", "s_waitcnt vmcnt(2) lgkmcnt(1)"]);
+        assert_eq!(
+            texts("s_waitcnt vmcnt(2) lgkmcnt(0)"),
+            ["s_waitcnt vmcnt(3) lgkmcnt(0)", "s_waitcnt vmcnt(2) lgkmcnt(1)"]
+        );
         assert_eq!(texts("s_wait_loadcnt_dscnt 0x102"), ["s_wait_loadcnt_dscnt 259", "s_wait_loadcnt_dscnt 514"]);
         assert_eq!(texts("s_nop 3"), ["s_nop 2"]);
         assert!(texts("s_nop 0").is_empty());

@@ -6,9 +6,9 @@ mod hazard;
 mod race;
 pub(crate) mod registers;
 mod selection;
+mod stream;
 #[cfg(test)]
 mod tests;
-mod stream;
 mod uninit;
 mod waitcnt;
 

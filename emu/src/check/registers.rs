@@ -15,7 +15,11 @@ use super::stream::{Facts, Use, Violation};
 use crate::Kind;
 
 pub(crate) fn check(facts: &Facts, descriptor: &KernelDescriptor) -> Option<Violation> {
-    facts.uses.iter().find_map(|used| beyond_allocation(used, descriptor)).or_else(|| last_shift_amount(facts, descriptor))
+    facts
+        .uses
+        .iter()
+        .find_map(|used| beyond_allocation(used, descriptor))
+        .or_else(|| last_shift_amount(facts, descriptor))
 }
 
 fn beyond_allocation(used: &Use, descriptor: &KernelDescriptor) -> Option<Violation> {
@@ -27,8 +31,10 @@ fn beyond_allocation(used: &Use, descriptor: &KernelDescriptor) -> Option<Violat
     };
     let needed = first + used.reg.index() + used.reg.dwords();
     (needed > allocated).then(|| {
-        let message = format!("{} is beyond the {} {kind} that the kernel allocates", used.reg, allocated.saturating_sub(first));
-        Violation::new(Kind::Registers, message).help(format!("raise `.amdhsa_next_free_{directive}` to {needed} or more"))
+        let message =
+            format!("{} is beyond the {} {kind} that the kernel allocates", used.reg, allocated.saturating_sub(first));
+        Violation::new(Kind::Registers, message)
+            .help(format!("raise `.amdhsa_next_free_{directive}` to {needed} or more"))
     })
 }
 

@@ -28,7 +28,9 @@ impl Kernel {
             _ => ".amdhsa_wavefront_size32 1",
         };
         let target: Target = target.parse().unwrap();
-        let text = include_str!("../../tests/checks/kernel.s").replace("CODE", &code.replace(';', "\n")).replace("DIRECTIVES", directives);
+        let text = include_str!("../../tests/checks/kernel.s")
+            .replace("CODE", &code.replace(';', "\n"))
+            .replace("DIRECTIVES", directives);
         let program = Program::read("kernel.s".as_ref(), text.as_bytes(), Some(target));
         let (lanes, settings) = (target.wave_size().lanes() as u32, settings.to_owned());
         Ok(Self { program: program.map_err(|error| format!("{error:?}"))?, lanes, settings })
@@ -67,7 +69,8 @@ fn text_of(Finding { kind, message, related, help, place, .. }: &Finding) -> Str
 fn try_twins(target: &str, settings: &str, code: &str, expected: &str) -> Result<(), String> {
     const CHECKS: &str = "race,uninit,bounds";
     let (kind, words) = expected.split_once(": ").expect("a kind and some words");
-    let (sound, faulty) = (Kernel::new(target, settings, &twin(code, false))?, Kernel::new(target, settings, &twin(code, true))?);
+    let (sound, faulty) =
+        (Kernel::new(target, settings, &twin(code, false))?, Kernel::new(target, settings, &twin(code, true))?);
     if let Some(finding) = SEEDS.iter().flat_map(|&seed| sound.run(CHECKS, seed).findings).next() {
         return Err(format!("the sound twin gave {}", text_of(&finding)));
     }
@@ -82,7 +85,9 @@ fn run_cases(text: &str) {
         let (head, rest) = case.split_once(": ").expect("targets come first");
         let (code, expected) = rest.split_once(" => ").expect("the finding comes last");
         for target in head.replace("all", ALL).split(' ').filter(|word| word.starts_with("gfx")) {
-            failures.extend(try_twins(target, head, code, expected).err().map(|why| format!("{case}\n  on {target}, {why}")));
+            failures.extend(
+                try_twins(target, head, code, expected).err().map(|why| format!("{case}\n  on {target}, {why}")),
+            );
             count += 1;
         }
     }

@@ -38,14 +38,17 @@ impl Code {
             (entry, Routine { name: name.into(), entry, target, descriptor: descriptor.cloned(), is_function: false })
         };
         let functions = object.symbols().filter(|symbol| symbol.is_function());
-        let kernels = object.kernels().iter().map(|kernel| routine(&kernel.name, kernel.entry_address, Some(&kernel.descriptor)));
-        let mut routines: BTreeMap<_, _> = functions.map(|symbol| routine(&symbol.name, symbol.address, None)).collect();
+        let kernels =
+            object.kernels().iter().map(|kernel| routine(&kernel.name, kernel.entry_address, Some(&kernel.descriptor)));
+        let mut routines: BTreeMap<_, _> =
+            functions.map(|symbol| routine(&symbol.name, symbol.address, None)).collect();
         routines.extend(kernels);
         if routines.is_empty() {
             routines.extend(segments.iter().map(|segment| routine(&segment.name, segment.address, None)));
         }
         let entries: Vec<_> = routines.values().map(|routine| (routine.entry, routine.target)).collect();
-        let sections = segments.iter().map(|segment| Flow::new(target, segment.address, &segment.bytes, &entries)).collect();
+        let sections =
+            segments.iter().map(|segment| Flow::new(target, segment.address, &segment.bytes, &entries)).collect();
         let mut code = Self { sections, routines, labels: HashSet::new() };
         code.read_control();
         Ok(code)
@@ -58,7 +61,9 @@ impl Code {
             let leaves_function = match step.control {
                 Control::Jump(target) | Control::Branch(target) => {
                     self.labels.insert(target);
-                    matches!(step.control, Control::Jump(_)) && step.near_target().is_none() && self.routines.contains_key(&target)
+                    matches!(step.control, Control::Jump(_))
+                        && step.near_target().is_none()
+                        && self.routines.contains_key(&target)
                 }
                 Control::Call { target: Some(target), link } if !is_return_address(link) => {
                     subroutines.push(target);

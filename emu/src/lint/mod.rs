@@ -53,7 +53,8 @@ pub fn lint(program: &Program) -> Result<Vec<Linted<'_>>, ObjectError> {
         let walks: BTreeMap<_, _> = code.routines().map(|routine| (routine.entry, walk(&code, routine))).collect();
         all.extend(code.routines().map(|routine| {
             let mut findings = walks[&routine.entry].findings.clone();
-            findings.extend(routine.descriptor.iter().flat_map(|descriptor| callees_beyond(routine, descriptor, &walks)));
+            findings
+                .extend(routine.descriptor.iter().flat_map(|descriptor| callees_beyond(routine, descriptor, &walks)));
             Linted { name: routine.name.clone(), findings, program, object }
         }));
     }

@@ -68,15 +68,19 @@ struct Walk<'a> {
 pub(super) fn walk(code: &Code, routine: &Routine) -> Walked {
     let (target, accum_offset) = (routine.target, routine.descriptor.as_ref().and_then(|kernel| kernel.accum_offset()));
     // Code that does not rule XNACK out promises to work with it.
-    let sites = Sites::new(target, accum_offset, Rules::new(target, matches!(target.xnack(), Setting::On | Setting::Any)));
+    let sites =
+        Sites::new(target, accum_offset, Rules::new(target, matches!(target.xnack(), Setting::On | Setting::Any)));
     let (nodes, by_address, pending, found, callees) = Default::default();
     let mut walk = Walk { code, routine, sites, nodes, by_address, pending, found, callees };
     let state = match routine.is_function {
-        true => State { in_flight: InFlight::on_function_entry(target), history: History::at_function_boundary(target) },
+        true => {
+            State { in_flight: InFlight::on_function_entry(target), history: History::at_function_boundary(target) }
+        }
         false => State::default(),
     };
     if !walk.enter(routine.entry, &Context { banks: Banks::ZERO, is_expert: false, calls: Vec::new() }, &state) {
-        let finding = no_code(routine.entry).into_finding(place(routine.entry, None), |_, _| place(routine.entry, None));
+        let finding =
+            no_code(routine.entry).into_finding(place(routine.entry, None), |_, _| place(routine.entry, None));
         return Walked { findings: vec![*finding], callees: Vec::new(), highest: Vec::new() };
     }
     let mut steps = 0;
@@ -126,7 +130,9 @@ impl<'a> Walk<'a> {
             let Some(inst) = step.inst.as_ref().and_then(|inst| context.banks.apply(inst)) else {
                 let why = match step.inst {
                     Some(_) => not_judged("the VGPR banks of this instruction come from a register, and are not known"),
-                    None => Violation::new(Kind::Illegal, format!("this is not an instruction of {}", self.routine.target)),
+                    None => {
+                        Violation::new(Kind::Illegal, format!("this is not an instruction of {}", self.routine.target))
+                    }
                 };
                 self.found.push((step, why));
                 break;
@@ -152,7 +158,8 @@ impl<'a> Walk<'a> {
             Some((step, registers(ours).zip(registers(theirs)).find(|(a, b)| a != b)?))
         });
         if let Some((step, (ours, theirs))) = difference {
-            let message = format!("paths join with different VGPR banks: this uses {theirs} on one and {ours} on another");
+            let message =
+                format!("paths join with different VGPR banks: this uses {theirs} on one and {ours} on another");
             self.found.push((step, Violation::new(Kind::Registers, message).needs("`s_set_vgpr_msb`".into())));
         }
     }
@@ -189,7 +196,9 @@ impl<'a> Walk<'a> {
                 return found.extend(self.check_boundary(&context, &state));
             }
             Control::Jump(to) => vec![to],
-            Control::Call { target: callee, link } if is_return_address(link) && callee.is_none_or(|to| self.code.is_function(to)) => {
+            Control::Call { target: callee, link }
+                if is_return_address(link) && callee.is_none_or(|to| self.code.is_function(to)) =>
+            {
                 self.callees.extend(callee);
                 found.extend(self.check_boundary(&context, &state));
                 state.in_flight.return_from_call(target);
@@ -244,7 +253,11 @@ impl<'a> Walk<'a> {
             });
             ends.max_by_key(|&(end, _)| end).map(|(_, site)| (site.address, site.facts.inst.clone()))
         });
-        Walked { highest: highest.collect(), findings: findings.into_values().collect(), callees: self.callees.into_iter().collect() }
+        Walked {
+            highest: highest.collect(),
+            findings: findings.into_values().collect(),
+            callees: self.callees.into_iter().collect(),
+        }
     }
 }
 
@@ -252,5 +265,7 @@ impl<'a> Walk<'a> {
 fn scheduling_mode(facts: &Facts) -> Option<Result<bool, Violation>> {
     let bit = facts.source_bit(hwreg::SCHED_MODE, hwreg::EXPERT_BIT)?;
     let value = facts.inst.operand(Role::Src0).and_then(|source| source.constant());
-    Some(value.map(|value| value >> bit & 1 != 0).ok_or_else(|| not_judged("the scheduling mode comes from a register")))
+    Some(
+        value.map(|value| value >> bit & 1 != 0).ok_or_else(|| not_judged("the scheduling mode comes from a register")),
+    )
 }

@@ -7,8 +7,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use wavetank_isa::{Inst, Target, WaveSize};
 
-pub use crate::launch::property::any_object_launches;
 use crate::Simd;
+pub use crate::launch::property::any_object_launches;
 use crate::machine::{Dispatch, Mode, Options, Sreg, Vreg, execute};
 use crate::rig::{BUFFER, BUFFER_BYTES, Rig, memory_with};
 

@@ -139,7 +139,6 @@ impl<'a> Builder<'a> {
 
     /// A lane mask in a field, or VCC if there is no field.
     pub fn mask(&mut self, role: Role, field: Field) {
-        
         let wave64 = self.target.wave_size() == WaveSize::Wave64;
         let mut slot = Slot::source(role, &Spec::parse("mask"), field, Accepts::SCALAR).dwords(1 + u8::from(wave64));
         if !wave64 {
@@ -150,7 +149,6 @@ impl<'a> Builder<'a> {
         } else {
             let place = self.hidden(Slot { flip: source::VCC, ..slot });
             self.form.args.push(Arg::Vcc(place));
-            
         }
     }
 

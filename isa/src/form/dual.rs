@@ -43,7 +43,9 @@ fn half<'a>(mut b: Builder<'a>, fields: &Fields) -> Builder<'a> {
         let neg = fields.neg.filter(|_| spec.neg).map_or(Field::NONE, |first| bit(first + next as u8));
         let accepts = match (fields.neg, spec.ty) {
             (None, _) => Accepts::SOURCE,
-            (Some(_), OperandType::PackedF16 | OperandType::PackedBf16) => Accepts::SOURCE - Accepts::LITERAL - Accepts::FLOAT,
+            (Some(_), OperandType::PackedF16 | OperandType::PackedBf16) => {
+                Accepts::SOURCE - Accepts::LITERAL - Accepts::FLOAT
+            }
             (Some(_), _) => Accepts::SOURCE - Accepts::LITERAL,
         };
         match (spec.ty, next) {
@@ -56,7 +58,6 @@ fn half<'a>(mut b: Builder<'a>, fields: &Fields) -> Builder<'a> {
     if fields.neg.is_none() && row.source("mask").is_some() {
         // VOPD never shows its VCC.
         b.form.args.pop();
- 
     }
     b.modifier_if(b.has(Flag::Bitop3), "bitop3", fields.sources[2]);
     b

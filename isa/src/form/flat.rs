@@ -142,9 +142,14 @@ fn operands(b: &mut Builder<'_>, at: &Fields, mode: Mode, returns: bool) {
     }
     if mode.base {
         let moves_data = b.form.slots.iter().any(|slot| matches!(slot.role, Role::Dst | Role::Data0));
- let is_plain_global = b.form.encoding == Encoding::Global && mode.address && moves_data;
-        let (accepts, dwords) =
-            if is_scratch { (Accepts::SCALAR - Accepts::EXEC_HI - Accepts::NULL, 1) } else if is_plain_global { (Accepts::SGPR, 2) } else { (Accepts::SGPR | Accepts::EXEC, 2) };
+        let is_plain_global = b.form.encoding == Encoding::Global && mode.address && moves_data;
+        let (accepts, dwords) = if is_scratch {
+            (Accepts::SCALAR - Accepts::EXEC_HI - Accepts::NULL, 1)
+        } else if is_plain_global {
+            (Accepts::SGPR, 2)
+        } else {
+            (Accepts::SGPR | Accepts::EXEC, 2)
+        };
         b.operand(Slot::source(Role::Base, &Spec::parse("b32"), at.base, accepts).dwords(dwords));
     } else if b.form.encoding != Encoding::Flat && !b.form.args.is_empty() {
         b.off();

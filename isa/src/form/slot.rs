@@ -46,7 +46,7 @@ impl Accepts {
             RegFile::Null => Self::NULL,
             RegFile::LdsDirect => Self::LDS_DIRECT,
             file if file.is_inline_value() => Self::STATUS,
-_ => Self::SGPR,
+            _ => Self::SGPR,
         }
     }
 }
@@ -224,7 +224,7 @@ impl ModifierSlot {
             allowed: 0,
             scale: 1,
             wraps: false,
-positional: false,
+            positional: false,
         }
     }
 

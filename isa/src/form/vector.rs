@@ -249,7 +249,7 @@ fn long_modifiers(b: &mut Builder<'_>, variant: Variant, halves: bool) {
         if halves || b.has(Flag::OpSel) {
             let sources = row.sources.iter().filter(|spec| spec.ty != OperandType::Mask).count();
             let lists_result = !row.results.is_empty() && (row.encoding != "vopc" || variant == Variant::Plain);
-let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | u8::from(lists_result) << 3);
+            let listed = row.flags.mask("selects").unwrap_or(((1 << sources) - 1) | u8::from(lists_result) << 3);
             let taken = [
                 (b.has(Flag::ByteSel), 0b0011),
                 (b.has(Flag::DstByteSel), 0b1100),
@@ -293,7 +293,7 @@ fn sdwa<'a>(start: &Builder<'a>) -> Vec<Builder<'a>> {
         }
         sdwa_operands(&mut b, mask);
         sdwa_modifiers(&mut b);
- b.form.may_omit_vcc = b.row.encoding != "vopc" && may_omit_vcc(&b, false);
+        b.form.may_omit_vcc = b.row.encoding != "vopc" && may_omit_vcc(&b, false);
         let is_bare = b.row.sources.is_empty() || (b.row.encoding == "vopc" && b.generation == Generation::Gfx8);
         b.form.suffix = if is_bare { "" } else { "_sdwa" };
         b

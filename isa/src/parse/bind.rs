@@ -10,8 +10,8 @@ use crate::bits::{Field, Pattern, Words};
 use crate::expr::Immediate;
 use crate::form::{self, Accepts, Arg, Form, ModifierSlot, Slot, Width};
 use crate::inst::{Echo, Spelling};
-use crate::table::Flag;
 use crate::syntax::{self, Syntax};
+use crate::table::Flag;
 use crate::{Family, Generation, Half, Inst, Modifier, Reg, RegFile, Role, Target, Value, source};
 
 type Outcome<T = ()> = Result<T, Mismatch>;
@@ -47,7 +47,15 @@ pub(super) struct Binding {
 impl Binding {
     pub fn new(target: Target, tolerance: Tolerance) -> Self {
         let spelling = Spelling { from_text: true, ..Spelling::default() };
-        Self { target, is_tolerant: tolerance == Tolerance::LikeLlvm, given: Pattern::default(), literal: None, spelling, fixup: None, operands: ArrayVec::new() }
+        Self {
+            target,
+            is_tolerant: tolerance == Tolerance::LikeLlvm,
+            given: Pattern::default(),
+            literal: None,
+            spelling,
+            fixup: None,
+            operands: ArrayVec::new(),
+        }
     }
 
     fn reset(&mut self) {
@@ -60,8 +68,11 @@ impl Binding {
         self.reset();
         self.fill(form, operands)?;
         let inst = self.encode(form, None, form.blank);
-        let may_return_nothing = self.is_tolerant && form.has(Flag::Atomic) && self.target.generation() == Generation::Gfx12 && form.slot(Role::Dst).is_none();
- if !(form.pattern.matches(inst.words()) || may_return_nothing) {
+        let may_return_nothing = self.is_tolerant
+            && form.has(Flag::Atomic)
+            && self.target.generation() == Generation::Gfx12
+            && form.slot(Role::Dst).is_none();
+        if !(form.pattern.matches(inst.words()) || may_return_nothing) {
             return Err(contradiction(form, &inst, operands));
         }
         self.check_widths(inst)
@@ -71,9 +82,7 @@ impl Binding {
         self.reset();
         self.fill(x.0, x.1)?;
         self.fill(y.0, y.1).map_err(Mismatch::in_second_half)?;
-        Ok(self
-            .encode(x.0, Some(y.0), x.0.blank.union(&y.0.blank))
-            .spelled(self.spelling))
+        Ok(self.encode(x.0, Some(y.0), x.0.blank.union(&y.0.blank)).spelled(self.spelling))
     }
 
     fn encode(&self, form: &'static Form, second: Option<&'static Form>, blank: Words) -> Inst {
@@ -201,14 +210,20 @@ impl Binding {
             _ => return Err(Problem::Kind(slot)),
         };
         let is_folded = slot.folds_sign && matches!(written.item, Item::Number(_));
-        let drops_abs = self.is_tolerant && written.abs && slot.neg.exists() && !slot.abs.exists() && !form.is_half()
+        let drops_abs = self.is_tolerant
+            && written.abs
+            && slot.neg.exists()
+            && !slot.abs.exists()
+            && !form.is_half()
             && self.target.generation() >= Generation::Gfx11;
         if drops_abs {
             self.spelling.echo = Some(Echo::Abs(place));
         }
-        for (is_given, field) in
-            [(written.neg && !is_folded, slot.neg), (written.abs && !is_folded && !drops_abs, slot.abs), (written.sext, slot.sext)]
-        {
+        for (is_given, field) in [
+            (written.neg && !is_folded, slot.neg),
+            (written.abs && !is_folded && !drops_abs, slot.abs),
+            (written.sext, slot.sext),
+        ] {
             if is_given && !(field.exists() && self.set(field, true)) {
                 return Err(Problem::NoSourceModifier);
             }
@@ -333,7 +348,11 @@ impl Binding {
         }
         let value = u32::from(spread) | slot.default & !u32::from(slot.listed);
         let agrees = |binding: &mut Self, bit: u8| binding.set(slot.field.bit(bit), value >> bit & 1);
-        if value == slot.default || syntax::set_bits(slot.allowed).all(|bit| agrees(self, bit)) { Ok(()) } else { Err(Problem::HalfConflict) }
+        if value == slot.default || syntax::set_bits(slot.allowed).all(|bit| agrees(self, bit)) {
+            Ok(())
+        } else {
+            Err(Problem::HalfConflict)
+        }
     }
 
     /// Widths that depend on modifiers can be judged only now.

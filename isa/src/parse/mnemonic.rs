@@ -31,7 +31,8 @@ pub(super) struct Mnemonic {
 
 /// The suffix that picks a form.
 fn suffix_of(form: &Form) -> &'static str {
-    let is_long = matches!(form.encoding, Encoding::Vop3 | Encoding::Vop3p | Encoding::Vinterp) && !form.has(Flag::LikeE32);
+    let is_long =
+        matches!(form.encoding, Encoding::Vop3 | Encoding::Vop3p | Encoding::Vinterp) && !form.has(Flag::LikeE32);
     match (form.extension, is_long) {
         (None, false) => "_e32",
         (None, true) => "_e64",

@@ -92,7 +92,10 @@ fn statement(cursor: &mut Cursor<'_>, tolerance: Tolerance) -> Result<(Inst, Opt
     let (mut binding, mut closest) = (Binding::new(cursor.target, tolerance), None);
     for form in mnemonic.forms() {
         match binding.bind(form, &operands) {
-            Ok(inst) => return validate::single(&inst, &binding.operands, &operands, tolerance).map(|()| (inst, binding.fixup)),
+            Ok(inst) => {
+                return validate::single(&inst, &binding.operands, &operands, tolerance)
+                    .map(|()| (inst, binding.fixup));
+            }
             Err(mismatch) => mismatch.keep_if_closer(&mut closest),
         }
     }
@@ -100,7 +103,12 @@ fn statement(cursor: &mut Cursor<'_>, tolerance: Tolerance) -> Result<(Inst, Opt
 }
 
 /// Takes VOPD if the pair fits it, and otherwise VOPD3.
-fn pair(cursor: &mut Cursor<'_>, x: &Mnemonic, x_operands: &Operands, tolerance: Tolerance) -> Result<(Inst, Option<Fixup>)> {
+fn pair(
+    cursor: &mut Cursor<'_>,
+    x: &Mnemonic,
+    x_operands: &Operands,
+    tolerance: Tolerance,
+) -> Result<(Inst, Option<Fixup>)> {
     if !(cursor.eat(b':') && cursor.eat(b':')) {
         return Err(cursor.ahead().error("expected `::` and the second half of the pair"));
     }

@@ -96,7 +96,9 @@ impl Encoder<'_> {
             self.slot.accepts.contains(if constant::is_integer(code) { Accepts::INTEGER } else { Accepts::FLOAT })
         });
         match inline {
-            Some(code) if written.wrapper == Wrapper::None || !(takes_literal || reading.is_64_bit()) => Ok(Value::Inline(code)),
+            Some(code) if written.wrapper == Wrapper::None || !(takes_literal || reading.is_64_bit()) => {
+                Ok(Value::Inline(code))
+            }
             _ if !takes_literal => Err(Problem::NoLiteral),
             _ if reading.is_64_bit() => self.wide_literal(number, bits),
             _ => Ok(Value::Literal(bits as u32)),
@@ -118,7 +120,7 @@ impl Encoder<'_> {
         let shares_constant = self.form.slots.iter().any(|slot| slot.accepts == Accepts::LITERAL);
         match number {
             Immediate::Float(_) if !is_float => Err(Problem::FloatForInteger),
-            
+
             _ if wrapper == Wrapper::Lit64 && is_float && !has_literal64 => Err(Problem::NoLiteral64),
             _ if (wrapper == Wrapper::Lit64 && has_literal64) || shares_constant => Ok(Value::Literal64(bits)),
             Immediate::Float(_) if has_literal64 && bits as u32 != 0 && wrapper == Wrapper::None => {

@@ -25,9 +25,19 @@ pub(crate) fn is_valid(inst: &Inst) -> bool {
     for part in inst.parts() {
         let (form, span) = (part.form(), Span::default());
         let value = |slot| part.operand_in(slot).map(|operand| operand.value);
-        operands.extend(form.slots.iter().map(|slot| Bound { slot, value: value(slot), span, in_second_half: form.is_second_half() }));
+        operands.extend(form.slots.iter().map(|slot| Bound {
+            slot,
+            value: value(slot),
+            span,
+            in_second_half: form.is_second_half(),
+        }));
     }
-    if inst.form().is_half() { pair(inst, &operands, Tolerance::Strict) } else { single(inst, &operands, &Operands::default(), Tolerance::Strict) }.is_ok()
+    if inst.form().is_half() {
+        pair(inst, &operands, Tolerance::Strict)
+    } else {
+        single(inst, &operands, &Operands::default(), Tolerance::Strict)
+    }
+    .is_ok()
 }
 
 pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands, tolerance: Tolerance) -> Result<()> {
@@ -199,19 +209,28 @@ impl Subject<'_> {
     fn op_sel(&self) -> Result<()> {
         let (inst, form) = (self.inst, self.inst.form());
         if form.has(Flag::Dot) && matches!(inst.target().family(), Family::Gfx942 | Family::Gfx950) {
-            for slot in [Modifier::OpSel, Modifier::OpSelHi].into_iter().filter_map(|modifier| form.modifier(modifier)) {
+            for slot in [Modifier::OpSel, Modifier::OpSelHi].into_iter().filter_map(|modifier| form.modifier(modifier))
+            {
                 let is_default = inst.words().get(slot.field) == slot.default;
                 self.require(is_default, slot.keyword.modifier, "a dot product cannot select halves on this target")?;
             }
         }
         if form.has(Flag::Dot) && form.encoding == Encoding::Vop3 {
             let selects_packed = inst.modifier(Modifier::OpSel) & 0b11 != 0;
-            self.require(!selects_packed, Modifier::OpSel, "`op_sel` does not apply to the packed sources of a dot product")?;
+            self.require(
+                !selects_packed,
+                Modifier::OpSel,
+                "`op_sel` does not apply to the packed sources of a dot product",
+            )?;
         }
         self.packed_scalars()?;
         let has_extra_entry = self.text.modifier(Modifier::OpSel).is_some_and(|written| written.value > 0b11)
             && form.flags.mask("selects") == Some(0b11);
-        self.require(!has_extra_entry, Modifier::OpSel, "this `op_sel` has two entries: fetch inactive, and bound control")
+        self.require(
+            !has_extra_entry,
+            Modifier::OpSel,
+            "this `op_sel` has two entries: fetch inactive, and bound control",
+        )
     }
 
     /// gfx1250 reads only one dword of a scalar for packed f32.
@@ -221,9 +240,12 @@ impl Subject<'_> {
         }
         let high = self.inst.modifier(Modifier::OpSel) | self.inst.modifier(Modifier::OpSelHi);
         for (index, role) in [Role::Src0, Role::Src1, Role::Src2].into_iter().enumerate() {
-            let source = self.operand(role).filter(|bound| bound.slot.ty == OperandType::PackedF32 && high >> index & 1 != 0);
+            let source =
+                self.operand(role).filter(|bound| bound.slot.ty == OperandType::PackedF32 && high >> index & 1 != 0);
             if let Some(source) = source.filter(|bound| bound.reg().is_some_and(is_on_constant_bus)) {
-                return Err(source.span.error("a scalar source of packed f32 needs 0 in both `op_sel` and `op_sel_hi`"));
+                return Err(source
+                    .span
+                    .error("a scalar source of packed f32 needs 0 in both `op_sel` and `op_sel_hi`"));
             }
         }
         Ok(())
@@ -254,8 +276,8 @@ impl Subject<'_> {
 
     fn addressing(&self) -> Result<()> {
         let is_set = |modifier| self.inst.modifier(modifier) != 0;
- let is_old = self.inst.target().generation() <= Generation::Gfx7;
- let conflicts = is_old && is_set(Modifier::Addr64) && (is_set(Modifier::Offen) || is_set(Modifier::Idxen));
+        let is_old = self.inst.target().generation() <= Generation::Gfx7;
+        let conflicts = is_old && is_set(Modifier::Addr64) && (is_set(Modifier::Offen) || is_set(Modifier::Idxen));
         self.require(!conflicts, Modifier::Addr64, "`addr64` does not go with `offen` or `idxen`")
     }
 
@@ -269,7 +291,8 @@ impl Subject<'_> {
             let masks = if form.has(Flag::CompareSwap) { [0x3, 0xf] } else { [0x1, 0x3] };
             let is_half_swap = form.has(Flag::CompareSwap) && dmask == 1 && inst.modifier(Modifier::Tfe) == 1;
             if !(masks.contains(&dmask) || (is_half_swap && self.tolerance == Tolerance::LikeLlvm)) {
-                let message = format!("this atomic needs `dmask:{:#x}` for 32 bits, or `dmask:{:#x}` for 64", masks[0], masks[1]);
+                let message =
+                    format!("this atomic needs `dmask:{:#x}` for 32 bits, or `dmask:{:#x}` for 64", masks[0], masks[1]);
                 return Err(self.span_of(Modifier::Dmask).error(message));
             }
         }

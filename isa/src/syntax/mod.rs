@@ -43,15 +43,22 @@ pub(crate) fn is_defined(target: Target, slot: &ModifierSlot, value: u32) -> boo
 pub(crate) fn is_writable(inst: &Inst, slot: &ModifierSlot) -> bool {
     use Syntax::*;
     let (syntax, value) = (slot.keyword.syntax, slot.value(inst.words()));
-    if value == 0 || !matches!(syntax, Hint | Swizzle | Message | Waitcnt | Delay | Attribute | Parameter | ExportTarget) {
+    if value == 0
+        || !matches!(syntax, Hint | Swizzle | Message | Waitcnt | Delay | Attribute | Parameter | ExportTarget)
+    {
         return true;
     }
     let mut text = String::from(if slot.positional { "" } else { ":" });
     print_value(&mut text, inst, slot, value);
     let mut symbols = ();
     let mut cursor = Cursor::new(&text, 0, inst.target(), &mut symbols);
-    let read = if slot.positional { parse_special(&mut cursor, syntax) } else { parse_modifier(&mut cursor, slot.keyword).map(Some) };
-    let gives_back = |read| if syntax == Hint { check_hint(inst, read, Span::default()).is_ok() } else { read == value };
+    let read = if slot.positional {
+        parse_special(&mut cursor, syntax)
+    } else {
+        parse_modifier(&mut cursor, slot.keyword).map(Some)
+    };
+    let gives_back =
+        |read| if syntax == Hint { check_hint(inst, read, Span::default()).is_ok() } else { read == value };
     read.is_ok_and(|read| read.is_none_or(gives_back))
 }
 

@@ -47,7 +47,7 @@ pub(super) fn print_version(out: &mut String, inst: &Inst, value: u32) {
     out.extend(bits.clone().skip(1).map(|_| '('));
     match VERSIONS.iter().find(|version| version.1 == value & 0xff) {
         Some((name, _)) => out.push_str(name),
-        
+
         None => push_decimal(out, value & 0xff),
     }
     out.extend(bits.enumerate().flat_map(|(index, bit)| [if index == 0 { "|" } else { ")|" }, bit.0]));

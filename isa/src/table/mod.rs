@@ -105,7 +105,10 @@ impl Table {
 
     /// The forms of VOPD and VOPD3.
     pub fn halves(&self) -> impl Iterator<Item = &Form> {
-        let keys = self.by_opcode.iter().filter(|(key, _)| [Format::VopdX as u16, Format::Vopd3X as u16].contains(&(key >> 10)));
+        let keys = self
+            .by_opcode
+            .iter()
+            .filter(|(key, _)| [Format::VopdX as u16, Format::Vopd3X as u16].contains(&(key >> 10)));
         keys.flat_map(|&(_, entry)| self.forms_of(entry))
     }
 

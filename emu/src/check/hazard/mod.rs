@@ -177,7 +177,11 @@ impl History {
             _ => true,
         };
         let mut pairs = first.uses.iter().filter(|used| first_part.1(used)).flat_map(|ours| {
-            second.uses.iter().filter(move |theirs| second_part.1(theirs) && placed(ours, theirs)).map(move |theirs| (ours, theirs))
+            second
+                .uses
+                .iter()
+                .filter(move |theirs| second_part.1(theirs) && placed(ours, theirs))
+                .map(move |theirs| (ours, theirs))
         });
         pairs.find_map(|(ours, theirs)| theirs.shared_with(ours)).map(Some)
     }
@@ -194,7 +198,8 @@ impl History {
             return false;
         }
         let sources = reader.uses.iter().filter(|used| used.read && used.is_vector());
-        let writer_of = |source| self.recent.iter().filter(|recent| writes(recent, source)).min_by_key(|recent| age(recent));
+        let writer_of =
+            |source| self.recent.iter().filter(|recent| writes(recent, source)).min_by_key(|recent| age(recent));
         let writers: Vec<_> = sources.filter_map(writer_of).collect();
         writers.iter().any(|writer| writer.site == older.site)
             && writers.iter().any(|newer| {
@@ -245,7 +250,8 @@ impl Breach {
             }
             None => format!("{} comes too soon after {}", second.0, first.0),
         };
-        let (has, owed, missing) = (self.first.elapsed.get(gap.clock()), self.gap.get(gap.clock()), self.shortfall(sites));
+        let (has, owed, missing) =
+            (self.first.elapsed.get(gap.clock()), self.gap.get(gap.clock()), self.shortfall(sites));
         let (fix, label) = match (cure, gap.clock()) {
             (Some(cure), _) => (advice(*cure, sites.target()), format!("the hazard starts here ({source})")),
             (None, Clock::Valus) => (

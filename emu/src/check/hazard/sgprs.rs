@@ -130,9 +130,11 @@ impl Write {
     #[cold]
     fn describe(&self, among: Sgprs, event: &str, target: Target) -> Violation {
         let place = (self.sgprs & among).trailing_zeros();
-        let (file, index) = place.checked_sub(Sreg::VCC.0.into()).map_or((RegFile::Sgpr, place), |half| (RegFile::Vcc, half));
+        let (file, index) =
+            place.checked_sub(Sreg::VCC.0.into()).map_or((RegFile::Sgpr, place), |half| (RegFile::Vcc, half));
         let reg = Reg::new(file, index, 1).expect("the set holds only SGPRs and VCC");
-        let source = if target.generation() >= Generation::Gfx12 { "AMDGPUWaitSGPRHazards" } else { "fixVALUMaskWriteHazard" };
+        let source =
+            if target.generation() >= Generation::Gfx12 { "AMDGPUWaitSGPRHazards" } else { "fixVALUMaskWriteHazard" };
         Violation::new(Kind::Hazard, format!("{reg} {event} too soon after a write that follows a VALU read of it"))
             .after(self.site, format!("written here (LLVM {source})"))
             .needs(format!("`{}`", WAITS[self.wait].wait(target, 0)))

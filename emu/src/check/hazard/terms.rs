@@ -20,7 +20,8 @@ pub(super) const GET_OR_SETREG: Who =
 pub(super) const SET_MODE: Who = Who("a write to MODE", |i| i.register_set() == Some(hwreg::MODE));
 pub(super) const GET_MODE: Who = Who("a read of MODE", |i| i.register_got() == Some(hwreg::MODE));
 pub(super) const SETVSKIP: Who = Who("`s_setvskip`", |i| i.name == "s_setvskip");
-pub(super) const SET_VSKIP_BIT: Who = Who("a write to MODE.vskip", |i| i.source_bit(hwreg::MODE, hwreg::VSKIP_BIT).is_some());
+pub(super) const SET_VSKIP_BIT: Who =
+    Who("a write to MODE.vskip", |i| i.source_bit(hwreg::MODE, hwreg::VSKIP_BIT).is_some());
 pub(super) const SET_TRAPSTS: Who = Who("a write to TRAPSTS", |i| i.register_set() == Some(hwreg::TRAPSTS));
 pub(super) const RFE: Who = Who("`s_rfe`", |i| i.name.starts_with("s_rfe"));
 pub(super) const SET_BANKS: Who = Who("`s_set_vgpr_msb`", |i| i.name == "s_set_vgpr_msb");

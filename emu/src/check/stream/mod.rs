@@ -135,7 +135,9 @@ impl Violation {
     pub fn into_finding(self, place: Place, locate: impl Fn(SiteId, Option<WaveId>) -> Place) -> Box<Finding> {
         let mut finding = Stop::new(self.kind, self.message).at(place);
         finding.help = self.help;
-        finding.related.extend(self.earlier.into_iter().map(|earlier| (earlier.label, locate(earlier.site, earlier.wave))));
+        finding
+            .related
+            .extend(self.earlier.into_iter().map(|earlier| (earlier.label, locate(earlier.site, earlier.wave))));
         finding
     }
 }

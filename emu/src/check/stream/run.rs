@@ -47,7 +47,14 @@ impl<'a> Stream<'a> {
             let (check, cause) = match violation.kind {
                 Kind::Unsupported => (Kind::Hazard, 0),
                 // Every read of the same bytes has the same cause.
-                kind => (kind, violation.earlier.iter().find(|earlier| earlier.wave.is_some()).map_or(step.address, |earlier| self.sites[earlier.site].address)),
+                kind => (
+                    kind,
+                    violation
+                        .earlier
+                        .iter()
+                        .find(|earlier| earlier.wave.is_some())
+                        .map_or(step.address, |earlier| self.sites[earlier.site].address),
+                ),
             };
             if self.kinds.contains(&check) {
                 findings.report(violation.kind, [cause, 0], |_| violation.into_finding(step.place(), locate));

@@ -75,7 +75,8 @@ impl Case {
             _ => ("s_load_dwordx2", "s_waitcnt lgkmcnt(0)"),
         };
         let lanes = self.target().wave_size().lanes() as u32;
-        let prologue = format!("{load} s[4:5], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0\nv_xor_b32 v2, {}, v1\n{wait}", 4 * lanes);
+        let prologue =
+            format!("{load} s[4:5], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0\nv_xor_b32 v2, {}, v1\n{wait}", 4 * lanes);
         let program = self.program(&prologue, faulty)?;
         let mut launch = Launch::new(&program, None).unwrap();
         launch.block[0] = 2 * lanes;

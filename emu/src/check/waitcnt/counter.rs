@@ -238,7 +238,9 @@ pub(super) fn waits(facts: &Facts) -> Vec<Wait> {
     };
     match (facts.name, target.generation()) {
         ("s_wait_idle", _) | ("s_waitcnt", Generation::Gfx12) => everything(),
-        ("s_waitcnt", Generation::Gfx11) => vec![field(Counter::Load, 10), field(Counter::Exp, 0), field(Counter::Ds, 4)],
+        ("s_waitcnt", Generation::Gfx11) => {
+            vec![field(Counter::Load, 10), field(Counter::Exp, 0), field(Counter::Ds, 4)]
+        }
         ("s_waitcnt", _) => {
             let vmcnt = (immediate & 15 | immediate >> 14 << 4) as u8;
             vec![Wait::until(Counter::Load, vmcnt), field(Counter::Exp, 4), field(Counter::Ds, 8)]

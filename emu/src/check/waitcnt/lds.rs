@@ -104,7 +104,14 @@ impl Transfer {
 impl LdsInFlight {
     /// `passed` is the last phase of a barrier that let the wave go on.
     #[inline]
-    pub fn step(&mut self, sites: &Sites, id: SiteId, step: &Step<'_>, passed: Option<Phase>, found: &mut Vec<Violation>) {
+    pub fn step(
+        &mut self,
+        sites: &Sites,
+        id: SiteId,
+        step: &Step<'_>,
+        passed: Option<Phase>,
+        found: &mut Vec<Violation>,
+    ) {
         let (site, wave) = (&sites[id], (step.wave.group, step.wave.index));
         if !self.transfers.is_empty() {
             self.count(sites, site, wave);
@@ -132,7 +139,14 @@ impl LdsInFlight {
         }
     }
 
-    fn check(&mut self, sites: &Sites, site: &Site, step: &Step<'_>, passed: Option<Phase>, found: &mut Vec<Violation>) {
+    fn check(
+        &mut self,
+        sites: &Sites,
+        site: &Site,
+        step: &Step<'_>,
+        passed: Option<Phase>,
+        found: &mut Vec<Violation>,
+    ) {
         if self.unpublished.is_empty() && !self.transfers.iter().any(|transfer| transfer.is_copy) {
             return;
         }
@@ -143,15 +157,20 @@ impl LdsInFlight {
             self.observe_signals(&span);
         }
         // One wave's copies of one kind are taken to reach LDS in order.
-        let is_ordered = |transfer: &Transfer| transfer.wave == wave && site.effect.tickets.iter().any(|new| new.0 == transfer.ticket);
+        let is_ordered = |transfer: &Transfer| {
+            transfer.wave == wave && site.effect.tickets.iter().any(|new| new.0 == transfer.ticket)
+        };
         let late = self.unpublished.iter().filter(|late| Some(late.phase) == passed && late.transfer.wave != wave);
         let late = late.filter(|late| late.phase.barrier == BarrierId::Cluster || late.transfer.wave.0 == wave.0);
         let mut copies = self.transfers.iter().rev().filter(|transfer| transfer.is_copy && !is_ordered(transfer));
-        if let Some((late, access)) = late.rev().find_map(|late| Some((late, late.transfer.conflict(step.accesses, &span)?))) {
+        if let Some((late, access)) =
+            late.rev().find_map(|late| Some((late, late.transfer.conflict(step.accesses, &span)?)))
+        {
             let violation = late.transfer.describe(access, "was still in flight at the barrier");
             let violation = violation.after_in(late.transfer.wave, late.barrier, "the barrier is here");
             found.push(violation.help(format!("needs {} before the barrier", late.transfer.wait(sites))));
-        } else if let Some((copy, access)) = copies.find_map(|copy| Some((copy, copy.conflict(step.accesses, &span)?))) {
+        } else if let Some((copy, access)) = copies.find_map(|copy| Some((copy, copy.conflict(step.accesses, &span)?)))
+        {
             let violation = copy.describe(access, "is still in flight");
             found.push(match copy.wave == wave {
                 true => violation.needs(copy.wait(sites)),
@@ -187,14 +206,24 @@ impl LdsInFlight {
         if is_copy || first.kind != AccessKind::Load {
             let bytes = merged(accesses.iter().filter(|access| !is_copy || !is_atomic(access)));
             let signals = is_copy.then(arrival).flatten();
-            self.transfers.push(Transfer { wave, site: id, ticket, younger: 0, is_copy, kind: first.kind, bytes, signals });
+            self.transfers.push(Transfer {
+                wave,
+                site: id,
+                ticket,
+                younger: 0,
+                is_copy,
+                kind: first.kind,
+                bytes,
+                signals,
+            });
         }
     }
 
     /// An atomic may tell other waves of the wave's plain writes, which it follows, and of its finished copies.
     fn release(&mut self, wave: WaveId) {
         let is_running = |copy: &Transfer| self.transfers.iter().any(|other| Rc::ptr_eq(&other.bytes, &copy.bytes));
-        self.unpublished.retain(|Unpublished { transfer, .. }| transfer.wave != wave || (transfer.is_copy && is_running(transfer)));
+        self.unpublished
+            .retain(|Unpublished { transfer, .. }| transfer.wave != wave || (transfer.is_copy && is_running(transfer)));
     }
 
     fn signal(&mut self, barrier: SiteId, wave: WaveId, phase: Phase) {

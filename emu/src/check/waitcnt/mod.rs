@@ -14,8 +14,8 @@ mod lds;
 
 use wavetank_isa::{self as isa, Class, Generation, Reg, Target};
 
-pub(crate) use self::lds::{LdsInFlight, WaveId};
 use self::counter::{Counter, Guard, Queue, Ticket, Wait};
+pub(crate) use self::lds::{LdsInFlight, WaveId};
 use super::stream::{Facts, Footprint, Site, SiteId, Sites, Use, Violation};
 use crate::Kind;
 
@@ -146,7 +146,8 @@ impl InFlight {
         let completes = |stage: &Pending| {
             self.pending.iter().any(|other| other.site == stage.site && !is_early_stage(other) && is_retired(other))
         };
-        let passed: Vec<_> = self.pending.iter().filter(|stage| is_early_stage(stage) && completes(stage)).copied().collect();
+        let passed: Vec<_> =
+            self.pending.iter().filter(|stage| is_early_stage(stage) && completes(stage)).copied().collect();
         let has_passed = |pending: &Pending| {
             passed.iter().any(|stage| stage.ticket == pending.ticket && stage.younger <= pending.younger)
         };
@@ -233,7 +234,8 @@ fn wait_list(target: Target, waits: impl IntoIterator<Item = Wait>) -> String {
 }
 
 fn describe(pending: &Pending, reg: Reg, is_read: bool) -> Violation {
-    let verb = if is_read && matches!(pending.guard, Guard::Results | Guard::VectorResults) { "read" } else { "overwritten" };
+    let verb =
+        if is_read && matches!(pending.guard, Guard::Results | Guard::VectorResults) { "read" } else { "overwritten" };
     let (kind, cause) = match pending.ticket.counter {
         Counter::VaVdst => (Kind::Hazard, "before the VALU has written it, in expert scheduling mode"),
         Counter::VmVsrc => (Kind::Hazard, "before a memory instruction has read it, in expert scheduling mode"),

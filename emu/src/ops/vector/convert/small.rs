@@ -8,6 +8,7 @@ use crate::float::{Format, Number, Overflow, Rounding};
 use crate::lower::{Lowering, Scalar};
 use crate::machine::{Field, Vreg};
 use crate::ops::Lowered;
+use crate::ops::formats::float_format;
 use crate::ops::vector::float_modes::{prepare_input, saturates};
 use crate::ops::vector::inputs::{Input, is_high_half};
 use crate::ops::vector::integer::next_random;
