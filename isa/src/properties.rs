@@ -1,7 +1,10 @@
 //! What must hold for any input. The fuzz targets call these, and so do the tests, briefly. Each panics if it fails.
 
+mod files;
+
 use arbitrary::{Arbitrary, Unstructured};
 
+pub use self::files::{assemble, load};
 use crate::{Inst, Target, mc};
 
 fn split_target(input: &[u8]) -> Option<(Target, &[u8])> {

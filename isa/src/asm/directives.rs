@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::fixups::{Field, Fixup};
 use super::source::{Call, Passage, Position};
 use super::symbols::{Definition, Entry, Expr};
-use super::{Assembler, Error, MAX_OUTPUT_SIZE, Result, SECTION_ADDRESS};
+use super::{Assembler, Error, MAX_OUTPUT_SIZE, Result, SECTION_ADDRESS, unused};
 use crate::expr::{SymbolId, Term};
 use crate::object::MAX_IMAGE_SIZE;
 use crate::object::module::Section;
@@ -122,6 +122,11 @@ impl Assembler<'_> {
     }
 
     pub(super) fn assign(&mut self, name: &str, at: Position, cursor: &mut Cursor<'_>) -> Result<()> {
+        if let Some((mnemonic, word)) = unused::named_by(name) {
+            let mask = self.number_in(cursor, 0..=u32::MAX.into(), "a mask")?;
+            self.unused_bits.set(mnemonic, word, mask as u32);
+            return Ok(());
+        }
         match name {
             "." => return self.origin(cursor),
             SECTION_ADDRESS => {

@@ -166,6 +166,13 @@ impl<'a> Finisher<'a> {
         let local = entry.binding.is_none_or(|binding| binding == elf::STB_LOCAL);
         let plain = address.specifier.is_none() && !matches!(fixup.field, Field::Relocation(_));
         match place {
+            Some((section, _))
+                if self.linking && self.sections[fixup.section].is_loaded() && !self.sections[section].is_memory() =>
+            {
+                let (name, home) = (&entry.name, &self.sections[section].name);
+                let message = format!("`{name}` has no address, since section `{home}` is not loaded");
+                Err(Error { fix: Some(format!(".section {home},\"a\",@progbits")), ..Error::new(fixup.at, message) })
+            }
             Some((section, offset)) if section == fixup.section && plain && kind.is_pc_relative() => {
                 let mut bytes = vec![0; kind.size()];
                 let distance = offset.wrapping_sub(fixup.offset).wrapping_add_signed(addend);

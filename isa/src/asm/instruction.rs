@@ -3,7 +3,8 @@
 use super::cursor::Cursor;
 use super::fixups::{Field, Fixup};
 use super::symbols::Operands;
-use super::{Assembler, Error, Result};
+use super::{Assembler, Error, Result, unused};
+use crate::bits::Words;
 use crate::expr::continues_name;
 use crate::parse::{Fixup as Gap, FixupKind};
 use crate::{Inst, ParseError, Reg, RegFile};
@@ -16,7 +17,9 @@ impl Assembler<'_> {
         let (inst, gap) =
             parsed.map_err(|error| Error { fix: error.fix, ..cursor.error(error.span, error.message) })?;
         let (section, start, here) = (self.sections.current, self.sections.offset(), self.sections.here());
-        inst.encode(self.sections.room_for(inst.size() as u64, cursor.whole)?);
+        let masks = Some(self.unused_bits.of(unused::mnemonic(cursor.text))).filter(|masks| *masks != Words::default());
+        let flipped = masks.filter(|_| gap.is_none()).and_then(|masks| unused::flipped(&inst, &masks));
+        flipped.as_ref().unwrap_or(&inst).encode(self.sections.room_for(inst.size() as u64, cursor.whole)?);
         if let Some(Gap { span, kind }) = gap {
             let (field, offset) = match kind {
                 FixupKind::Branch => (Field::Branch, start),

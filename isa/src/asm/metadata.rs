@@ -240,7 +240,7 @@ fn mismatch(shape: Shape, value: &Value) -> Option<String> {
     })
 }
 
-/// LLVM goes by the spelling alone, quoted or not, and has YAML 1.1's booleans.
+/// LLVM goes by the spelling alone, quoted or not.
 pub(crate) fn scalar(text: &str) -> Value {
     let (negative, magnitude) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
     let (radix, digits) = match magnitude.as_bytes() {
@@ -250,13 +250,13 @@ pub(crate) fn scalar(text: &str) -> Value {
         [b'0', _, ..] => (8, &magnitude[1..]),
         _ => (10, magnitude),
     };
-    let integer = u64::from_str_radix(digits, radix).ok().and_then(|value| match negative {
-        true => 0i64.checked_sub_unsigned(value).map(Value::from),
-        false => Some(Value::from(value)),
-    });
+    let integer =
+        u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')).and_then(|value| match negative {
+            true => 0i64.checked_sub_unsigned(value).map(Value::from),
+            false => Some(Value::from(value)),
+        });
     integer.unwrap_or_else(|| match (text, text.parse::<f64>()) {
-        ("y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON", _) => true.into(),
-        ("n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF", _) => false.into(),
+        ("true" | "false", _) => (text == "true").into(),
         (_, Ok(value)) if (value as f32).is_normal() => Value::F32(value as f32),
         (_, Ok(value)) => Value::F64(value),
         _ => text.into(),

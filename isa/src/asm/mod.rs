@@ -19,6 +19,7 @@ mod reader;
 pub(crate) mod sections;
 mod source;
 mod symbols;
+pub(crate) mod unused;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -92,6 +93,7 @@ pub struct Options {
     /// Read instructions only at the target's own wave size and true16 setting, as llvm-mc does.
     pub strict: bool,
     pub(crate) max_expansion: usize,
+    pub(crate) max_output: u64,
 }
 
 impl Default for Options {
@@ -105,6 +107,7 @@ impl Default for Options {
             relocatable: false,
             strict: false,
             max_expansion: MAX_EXPANSION,
+            max_output: MAX_OUTPUT_SIZE,
         }
     }
 }
@@ -221,6 +224,7 @@ struct Assembler<'a> {
     kernels: Vec<amdgpu::Kernel>,
     lines: lines::LineTable,
     record: assembly::Record,
+    unused_bits: unused::UnusedBits,
 
     errors: Vec<Error>,
     warnings: Vec<Error>,
@@ -247,13 +251,14 @@ impl<'a> Assembler<'a> {
             alternate_macros: false,
             work_left: options.max_expansion,
             included: BTreeSet::new(),
-            sections: sections::Sections::new(),
+            sections: sections::Sections::new(options.max_output),
             symbols: symbols::Table::predefined(target, &options.symbols),
             fixups: Vec::new(),
             open_kernel: None,
             kernels: Vec::new(),
             lines: lines::LineTable::default(),
             record: assembly::Record::default(),
+            unused_bits: unused::UnusedBits::default(),
             errors: Vec::new(),
             warnings: Vec::new(),
             errors_in_expansions: 0,

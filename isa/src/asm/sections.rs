@@ -7,7 +7,7 @@ use object::elf;
 use super::cursor::Cursor;
 use super::source::Position;
 use super::symbols::Definition;
-use super::{Assembler, Error, MAX_OUTPUT_SIZE, Result};
+use super::{Assembler, Error, Result};
 use crate::object::MAX_IMAGE_SIZE;
 use crate::object::module::Section;
 use crate::object::write::MAX_SECTIONS;
@@ -43,6 +43,7 @@ pub(super) struct Sections {
     saved: Vec<(usize, usize)>,
     by_key: HashMap<Key, usize>,
     stored_bytes: u64,
+    max_bytes: u64,
 }
 
 /// A section with the type and flags that its name implies.
@@ -63,9 +64,17 @@ fn by_convention(name: &str) -> Section {
 }
 
 impl Sections {
-    pub fn new() -> Self {
+    pub fn new(max_bytes: u64) -> Self {
         let by_key = HashMap::from([((".text".to_owned(), None, None), 0)]);
-        Self { all: vec![by_convention(".text")], current: 0, previous: 0, saved: Vec::new(), by_key, stored_bytes: 0 }
+        Self {
+            all: vec![by_convention(".text")],
+            current: 0,
+            previous: 0,
+            saved: Vec::new(),
+            by_key,
+            stored_bytes: 0,
+            max_bytes,
+        }
     }
 
     pub fn offset(&self) -> u64 {
@@ -120,10 +129,10 @@ impl Sections {
             return Err(Error::new(at, format!("section `{}` can hold only zeros", self.all[self.current].name)));
         }
         self.stored_bytes = self.stored_bytes.saturating_add(count);
-        if self.stored_bytes > MAX_OUTPUT_SIZE {
+        if self.stored_bytes > self.max_bytes {
             return Err(Error::fatal(
                 at,
-                format!("the output is larger than the limit of {} MiB", MAX_OUTPUT_SIZE >> 20),
+                format!("the output is larger than the limit of {} MiB", self.max_bytes >> 20),
             ));
         }
         Ok(&mut self.current().bytes)

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+/// How much of a line a [`Location`] keeps. Each error has one for every call that led to it.
+const MAX_QUOTED: usize = 1024;
+
 /// Bytes of one [`Buffer`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Position {
@@ -114,7 +117,8 @@ impl Sources {
     fn location(&self, at: Position, expands: Option<String>) -> Location {
         let buffer = &self.buffers[at.buffer as usize];
         let line_start = buffer.line_at(at.start).1;
-        let text = buffer.passage.text[line_start..].split('\n').next().unwrap_or_default();
+        let rest = &buffer.passage.text[line_start..];
+        let text = rest[..rest.floor_char_boundary(MAX_QUOTED)].split('\n').next().unwrap_or_default();
         let [start, end] = [at.start, at.end].map(|offset| text.floor_char_boundary(offset as usize - line_start));
         Location {
             file: self.file(at).to_owned(),

@@ -4,6 +4,8 @@ use std::io;
 
 use super::Printer;
 use super::plan::{Plan, Reference};
+use crate::asm::unused;
+use crate::bits::Words;
 use crate::expr::SPECIFIERS;
 use crate::flow::Step;
 use crate::object::relocation::RelocationKind;
@@ -72,21 +74,35 @@ impl Printer<'_> {
         };
         let near = step.near_target().and_then(|target| plan.labels_in(section, target..target.checked_add(1)?).next());
         let source = Source { target: inst.target(), text: &text, bytes };
+        let mut masks = Words::default();
         let exact = match references[..] {
-            [] => source
-                .is_exact()
-                .then(|| near.and_then(|(_, label)| source.branching_to(&label.name)).unwrap_or(text.clone())),
+            [] => source.unused_bits().map(|unused| {
+                masks = unused;
+                near.and_then(|(_, label)| source.branching_to(&label.name)).unwrap_or(text.clone())
+            }),
             [(field, reference)] => {
                 source.referring_to((field - step.address) as usize, reference, plan.object.module.linked)
             }
             _ => None,
         };
         if let Some(exact) = exact {
+            self.set_unused_bits(unused::mnemonic(&exact), &masks)?;
             return self.line(&exact, step.address, bytes, remark);
         }
         self.relocations(step.address, &references)?;
         let target = near.map_or(String::new(), |(_, label)| format!(" (to {})", label.name));
         self.line(&super::data::numbers(bytes), step.address, &[], &format!(" {text}{target}{remark}"))
+    }
+
+    fn set_unused_bits(&mut self, mnemonic: &str, masks: &Words) -> io::Result<()> {
+        if self.unused_bits.of(mnemonic) != *masks {
+            for (word, &mask) in masks.0.iter().enumerate() {
+                if self.unused_bits.set(mnemonic, word, mask) {
+                    writeln!(self.out, "\t.set {}{mnemonic}.{word}, {mask:#x}", unused::PREFIX)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn line(&mut self, text: &str, address: u64, bytes: &[u8], remark: &str) -> io::Result<()> {
@@ -109,8 +125,12 @@ impl Source<'_> {
         Some((inst.bytes().collect(), fixup.map(|fixup| fixup.kind)))
     }
 
-    fn is_exact(&self) -> bool {
-        self.assemble(self.text).is_some_and(|(bytes, fixup)| bytes == self.bytes && fixup.is_none())
+    /// The bits to flip in what the text assembles to, if that is all it takes to get the bytes.
+    fn unused_bits(&self) -> Option<Words> {
+        let inst = Inst::parse(self.target, self.text).ok().filter(|inst| inst.size() == self.bytes.len())?;
+        let flips: Vec<_> = inst.bytes().zip(self.bytes).map(|(ours, theirs)| ours ^ theirs).collect();
+        let masks = Words::read(&flips);
+        (masks == Words::default() || unused::flipped(&inst, &masks).is_some()).then_some(masks)
     }
 
     /// The text with `expression` for whichever number is held in the `size` bytes at `offset`.

@@ -1,7 +1,7 @@
 //! The disassembler for whole code objects. Its output assembles again to the same bytes.
 //!
 //! Whatever the usual syntax would not reproduce is written as numbers, with its meaning in a comment: an instruction
-//! whose unused bits are set, a descriptor with a field that has no directive, metadata in an unusual encoding.
+//! that the assembler refuses, a descriptor with a field that has no directive, metadata in an unusual encoding.
 
 mod code;
 mod data;
@@ -18,6 +18,7 @@ use object::elf;
 use self::names::Names;
 use self::plan::Plan;
 use crate::asm::sections::{FLAGS, KINDS};
+use crate::asm::unused::UnusedBits;
 use crate::asm::{Os, SECTION_ADDRESS};
 use crate::flow::Step;
 use crate::object::CodeObject;
@@ -37,7 +38,12 @@ pub struct Summary {
 
 /// Writes the objects, which are for one processor, as one assembly file. Names that clash are given a suffix.
 pub fn disassemble(objects: &[CodeObject], out: &mut dyn Write) -> io::Result<Summary> {
-    let mut printer = Printer { out, summary: Summary::default(), sections_named: HashMap::new() };
+    let mut printer = Printer {
+        out,
+        summary: Summary::default(),
+        sections_named: HashMap::new(),
+        unused_bits: UnusedBits::default(),
+    };
     let Some(first) = objects.first() else { return Ok(printer.summary) };
     printer.header(first)?;
     let mut names = Names::default();
@@ -66,6 +72,7 @@ struct Printer<'a> {
     summary: Summary,
     /// How many sections have had each name.
     sections_named: HashMap<String, usize>,
+    unused_bits: UnusedBits,
 }
 
 /// Such as `gfx90a:sramecc+:xnack-`.

@@ -9,7 +9,7 @@ use super::at_wave_size;
 use super::names::Names;
 use crate::flow::{Control, Flow, Step};
 use crate::object::descriptor::ENTRY_OFFSET;
-use crate::object::module::{Place, Section, Symbol};
+use crate::object::module::{Place, Symbol};
 use crate::object::relocation::{Relocation, RelocationKind};
 use crate::object::{CodeObject, Kernel};
 use crate::{Role, Target, Value, WaveSize};
@@ -56,10 +56,6 @@ pub(super) struct Plan<'a> {
     by_name: HashMap<&'a str, usize>,
 }
 
-fn is_written(section: &Section) -> bool {
-    section.is_loaded() && section.kind != elf::SHT_NOTE
-}
-
 impl<'a> Plan<'a> {
     /// `wave` is the size that the assembler will have reached, and changes at each kernel as it does there.
     pub fn new(object: &'a CodeObject, index: usize, names: &mut Names, wave: &mut WaveSize) -> Self {
@@ -102,7 +98,7 @@ impl<'a> Plan<'a> {
                 Place::Undefined => Some(names.share(&symbol.name)),
                 Place::Section(index) => {
                     let section = &module.sections[index];
-                    let inside = is_written(section) && (section.address..=section.end()).contains(&symbol.address);
+                    let inside = section.is_memory() && (section.address..=section.end()).contains(&symbol.address);
                     inside.then(|| names.claim(&symbol.name)).inspect(|name| {
                         let label = Label { name: name.clone(), symbol: Some(symbol) };
                         self.labels.entry((index, symbol.address)).or_default().push(label);
@@ -204,7 +200,7 @@ impl<'a> Plan<'a> {
     fn refer_to(&mut self, field: Spot, kind: RelocationKind, address: u64, addend: i64) -> Option<()> {
         let module = &self.object.module;
         let section = module.section_at(address).or_else(|| module.section_at(address.checked_sub(1)?));
-        let name = self.label((section.filter(|&section| is_written(&module.sections[section]))?, address));
+        let name = self.label((section.filter(|&section| module.sections[section].is_memory())?, address));
         self.references.entry(field).or_insert(Reference { kind, name, addend });
         Some(())
     }
@@ -217,14 +213,12 @@ impl<'a> Plan<'a> {
             return;
         }
         let (name, addend) = match symbol.map(|index| (&self.names[index], &module.symbols[index])) {
-            Some((Some(name), _)) => (name.clone(), addend),
-            Some((None, &Symbol { place: Place::Section(home), address, .. }))
-                if is_written(&module.sections[home]) =>
-            {
+            Some((Some(name), symbol)) if symbol.place != Place::Absolute => (name.clone(), addend),
+            Some((None, &Symbol { place: Place::Section(home), address, .. })) if module.sections[home].is_memory() => {
                 let start = module.sections[home].address;
                 (self.label((home, start)), addend.wrapping_add_unsigned(address.wrapping_sub(start)))
             }
-            Some((None, symbol)) => (String::new(), addend.wrapping_add_unsigned(symbol.address)),
+            Some((_, symbol)) => (String::new(), addend.wrapping_add_unsigned(symbol.address)),
             None => (String::new(), addend),
         };
         self.references.insert(field, Reference { kind, name, addend });
@@ -237,7 +231,7 @@ impl<'a> Plan<'a> {
             .sections
             .iter()
             .enumerate()
-            .filter(|(_, section)| is_written(section))
+            .filter(|(_, section)| section.is_memory())
             .map(|(index, _)| index)
     }
 

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use object::elf;
-
 use super::module::Module;
 use super::{MAX_IMAGE_SIZE, ObjectError};
 
@@ -40,7 +38,7 @@ pub(super) fn image(module: &Module, base: u64) -> Result<Image, ObjectError> {
     }
     let mut segments = Vec::new();
     for (index, section) in module.sections.iter().enumerate() {
-        if !section.is_loaded() || section.kind == elf::SHT_NOTE || section.size() == 0 {
+        if !section.is_memory() || section.size() == 0 {
             continue;
         }
         let mut bytes = if section.zeros == 0 { section.bytes.clone() } else { vec![0; section.zeros as usize] };

@@ -57,6 +57,11 @@ impl Section {
         self.flags.contains(elf::SHF_ALLOC)
     }
 
+    /// Whether a kernel can reach it: notes are loaded too, but only for the runtime.
+    pub fn is_memory(&self) -> bool {
+        self.is_loaded() && self.kind != elf::SHT_NOTE
+    }
+
     pub fn is_writable(&self) -> bool {
         self.flags.contains(elf::SHF_WRITE)
     }
