@@ -203,7 +203,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn is_special(&self, slot: &Slot, code: u16, dwords: u32) -> bool {
-        let reg = source::scalar_reg(self.target, code, dwords).filter(|&reg| slot.accepts.contains(Accepts::of(reg)));
+        let reg = source::scalar_reg(self.target, code, dwords).filter(|&reg| slot.takes(reg));
         let is_read_only = code > source::EXEC + 1;
         reg.and_then(|reg| source::scalar_code(self.target, reg)) == Some(code)
             && slot.field_value(code).is_some()

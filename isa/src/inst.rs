@@ -71,6 +71,8 @@ pub(crate) enum Echo {
     /// With the operand's place.
     Reg(u8, Reg),
     Abs(u8),
+    /// An operand that waits for a symbol, with its `Spelling::mark`, or 0 for a branch's target.
+    Symbol(u16),
 }
 
 impl Spelling {

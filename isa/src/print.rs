@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use crate::constant::Reading;
+use crate::constant::{self, Reading};
 use crate::form::{Arg, ModifierSlot, Slot};
 use crate::inst::{Echo, Spelling};
 use crate::syntax::{self, Syntax};
 use crate::text::push_hex;
 use crate::{Inst, Value};
+
+/// Stands for an operand that waits for a symbol.
+pub(crate) const SYMBOL: char = '?';
 
 impl fmt::Display for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -68,6 +71,7 @@ impl Inst {
         match arg {
             Arg::Operand(place) | Arg::Vcc(place) | Arg::Repeat(place) => self.print_operand(out, place),
             Arg::Off => out.push_str("off"),
+            Arg::Immediate(_) if self.spelling().echo == Some(Echo::Symbol(0)) => out.push(SYMBOL),
             Arg::Immediate(place) => {
                 let slot = &form.modifiers[usize::from(place)];
                 syntax::print_value(out, self, slot, self.written_value(slot));
@@ -95,6 +99,9 @@ impl Inst {
         let echo = self.spelling().echo;
         if let Some(Echo::Reg(_, reg)) = echo.filter(|echo| matches!(echo, Echo::Reg(at, _) if *at == place)) {
             return reg.print(out);
+        }
+        if echo == Some(Echo::Symbol(Spelling::mark(self.form(), place))) {
+            return out.push(SYMBOL);
         }
         let Some(value) = self.value(slot, self.dwords(slot)) else {
             return out.push_str("off");
@@ -147,6 +154,12 @@ impl Inst {
                     banked.print(out);
                     out.push_str("*/");
                 }
+            }
+            // The assembler reads `1.0` as the low half alone here.
+            Value::Inline(code)
+                if reading == Reading::SplatF16 && !constant::is_integer(code) && !self.spelling().from_text =>
+            {
+                push_hex(out, reading.inline_bits(code))
             }
             Value::Inline(code) => reading.print_inline(out, code),
             // The constant of `s_setreg_imm32_b32` is printed as if it could be inline.

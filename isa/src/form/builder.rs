@@ -173,8 +173,14 @@ impl<'a> Builder<'a> {
         let [glc, slc, scc] = if self.is_gfx942_or_950() { ["sc0", "nt", "sc1"] } else { ["glc", "slc", "scc"] };
         self.modifier(glc, bit(at.glc));
         self.modifier(slc, bit(at.slc));
-        self.modifier_if(self.generation >= Generation::Gfx10, "dlc", bit(at.dlc));
-        self.modifier_if(self.target.has(Feature::UnifiedRegisters), scc, bit(at.scc));
+        // LLVM's assembler takes these two on some atomics that have no bit for them.
+        let is_atomic = self.has(Flag::Atomic);
+        let lacks_dlc = is_atomic && self.generation == Generation::Gfx10 && self.form.encoding == Encoding::Buffer;
+        let is_float = ["_f16", "_f32", "_f64"].iter().any(|ty| self.row.operation.ends_with(ty));
+        let lacks_scc = is_atomic && is_float && self.target.family() == Family::Gfx90a;
+        let unless = |lacks, at| if lacks { Field::NONE } else { bit(at) };
+        self.modifier_if(self.generation >= Generation::Gfx10, "dlc", unless(lacks_dlc, at.dlc));
+        self.modifier_if(self.target.has(Feature::UnifiedRegisters), scc, unless(lacks_scc, at.scc));
     }
 
     /// One copy, or for an atomic one copy each for not returning and returning, as `glc` or its heir says.

@@ -144,7 +144,9 @@ fn operands(b: &mut Builder<'_>, at: &Fields, mode: Mode, returns: bool) {
         let moves_data = b.form.slots.iter().any(|slot| matches!(slot.role, Role::Dst | Role::Data0));
         let is_plain_global = b.form.encoding == Encoding::Global && mode.address && moves_data;
         let (accepts, dwords) = if is_scratch {
-            (Accepts::SCALAR - Accepts::EXEC_HI - Accepts::NULL, 1)
+            // On gfx10, `null` in this field selects the vector address.
+            let refused = if b.generation == Generation::Gfx10 { Accepts::NULL } else { Accepts::empty() };
+            (Accepts::SCALAR - Accepts::EXEC_HI - refused, 1)
         } else if is_plain_global {
             (Accepts::SGPR, 2)
         } else {

@@ -120,7 +120,7 @@ pub(super) fn forms(b: Builder<'_>) -> Vec<Builder<'_>> {
             continue;
         }
         let glc = cache_bits(b.generation).glc;
-        let discards = b.has(Flag::Discards).then(|| (b.clone(), false));
+        let discards = (b.has(Flag::Discards) && b.generation >= Generation::Gfx10).then(|| (b.clone(), false));
         for (mut b, returns) in b.by_return(glc).into_iter().chain(discards) {
             texels(&mut b, returns);
             address(&mut b, &fields);

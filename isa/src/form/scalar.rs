@@ -72,7 +72,7 @@ fn data_and_base(b: &mut Builder<'_>, returns: bool) {
     let row = b.row;
     let (data, base) =
         if b.generation <= Generation::Gfx7 { (bits(15, 7), bits(9, 6)) } else { (bits(6, 7), bits(0, 6)) };
-    let data_slot = |role, spec| Slot::source(role, spec, data, Accepts::SGPR | Accepts::NULL);
+    let data_slot = |role, spec| Slot::source(role, spec, data, Accepts::SGPR | Accepts::NULL | Accepts::STATUS);
     if !b.has(Flag::Atomic) {
         row.results.iter().for_each(|spec| b.operand(data_slot(Role::Dst, spec)));
     }

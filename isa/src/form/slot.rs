@@ -169,6 +169,19 @@ impl Slot {
         self.accepts.intersects(Accepts::INLINE)
     }
 
+    /// Whether the assembler lets the operand be this kind of register.
+    pub fn takes(&self, reg: Reg) -> bool {
+        use RegFile::*;
+        let kind = Accepts::of(reg);
+        if kind != Accepts::STATUS {
+            return self.accepts.contains(kind) || (kind == Accepts::NULL && self.can_be_inline());
+        }
+        // Only where it stands for a constant does such a register fit any width.
+        let is_aperture = matches!(reg.file(), SharedBase | SharedLimit | PrivateBase | PrivateLimit);
+        let fits = self.ty == OperandType::Mask || self.width == Width::Fixed(1 + u8::from(is_aperture));
+        self.can_be_inline() || (self.accepts.contains(kind) && fits)
+    }
+
     /// An integer that always follows the instruction.
     pub fn is_plain_constant(&self) -> bool {
         self.accepts == Accepts::LITERAL && self.ty == OperandType::I32

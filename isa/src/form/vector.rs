@@ -99,7 +99,9 @@ pub(super) fn long_source(b: &Builder<'_>, index: usize, spec: &Spec, variant: V
     match (variant, index) {
         (Variant::Plain, _) | (_, 2..) => {}
         (_, 0) => return Slot::vector(Role::Src0, spec, bits(64, 8)),
-        (_, _) if b.has(Flag::Mix) || !b.target.has(Feature::DppScalarSource) => accepts = Accepts::VGPR,
+        (_, _) if b.has(Flag::Mix) || b.has(Flag::DppVgprs) || !b.target.has(Feature::DppScalarSource) => {
+            accepts = Accepts::VGPR
+        }
         (_, _) => {}
     }
     Slot::source(SOURCES[index], spec, bits(32 + 9 * index as u8, 9), accepts)
@@ -268,9 +270,13 @@ fn long_modifiers(b: &mut Builder<'_>, variant: Variant, halves: bool) {
     b.modifier_if(b.has(Flag::ByteSel), "byte_sel", bit(12).then(11, 1));
     b.modifier_if(b.has(Flag::DstByteSel), "byte_sel", bits(13, 2));
     b.modifier_if(b.has(Flag::ScaleSel), "scale_sel", bits(11, 4));
-    let has_clamp =
-        if old { b.has(Flag::Clamp) && row.results.len() < 2 } else { b.has(Flag::Clamp) || b.has(Flag::IntClamp) };
-    b.modifier_if(has_clamp, "clamp", bit(if old { 11 } else { 15 }));
+    let clamp = match (old, row.results.len()) {
+        (false, _) => bit(15),
+        (true, ..2) => bit(11),
+        // The carry's register takes the bit.
+        (true, _) => Field::NONE,
+    };
+    b.modifier_if(b.has(Flag::Clamp) || (b.has(Flag::IntClamp) && !old), "clamp", clamp);
     b.modifier_if(b.has(Flag::Omod), "mul", bits(59, 2));
     if b.has(Flag::High) {
         op_sel(b);

@@ -12,7 +12,7 @@ use crate::form::{self, Accepts, Arg, Form, ModifierSlot, Slot, Width};
 use crate::inst::{Echo, Spelling};
 use crate::syntax::{self, Syntax};
 use crate::table::Flag;
-use crate::{Family, Generation, Half, Inst, Modifier, Reg, RegFile, Role, Target, Value, source};
+use crate::{Encoding, Family, Generation, Half, Inst, Modifier, Reg, RegFile, Role, Target, Value, source};
 
 type Outcome<T = ()> = Result<T, Mismatch>;
 
@@ -74,6 +74,10 @@ impl Binding {
             && form.slot(Role::Dst).is_none();
         if !(form.pattern.matches(inst.words()) || may_return_nothing) {
             return Err(contradiction(form, &inst, operands));
+        }
+        if form.encoding == Encoding::Vinterp && operands.modifier(Modifier::OpSel).is_none_or(|list| list.value == 0) {
+            // Here LLVM does not repeat the operands' halves in `op_sel`.
+            self.spelling.echo.get_or_insert(Echo::Value(Modifier::OpSel, 0));
         }
         self.check_widths(inst)
     }
@@ -158,11 +162,11 @@ impl Binding {
             (Arg::Operand(place) | Arg::Vcc(place), _) => self.operand(form, place, written),
             _ if !is_plain => Err(Problem::NoSourceModifier),
             (Arg::Off | Arg::Repeat(_), Item::Off) => Ok(()),
-            (Arg::Repeat(_), Item::Reg(reg)) if reg.file() == RegFile::Vgpr && reg.dwords() == 1 => Ok(()),
+            (Arg::Repeat(_), Item::Reg(reg)) if Reg::new(RegFile::Vgpr, reg.index(), 1) == Ok(reg) => Ok(()),
             (Arg::Repeat(place), _) => Err(Problem::Kind(&form.slots[usize::from(place)])),
             (Arg::Off, _) => Err(Problem::NotOff),
             (Arg::Immediate(place), Item::Number(number)) => {
-                self.immediate(&form.modifiers[usize::from(place)], number, written.span)
+                self.immediate(&form.modifiers[usize::from(place)], number, written)
             }
             (Arg::Immediate(_), _) => Err(Problem::NotInteger),
             (Arg::Addresses(first), Item::Reg(reg)) if self.target.generation() == Generation::Gfx12 => {
@@ -234,7 +238,7 @@ impl Binding {
 
     fn register(&mut self, place: u8, slot: &'static Slot, mut reg: Reg) -> Result<Reg, Problem> {
         let is_vector = reg.file().is_vector();
-        if !(slot.accepts.contains(Accepts::of(reg)) || (slot.can_be_inline() && reg.file().is_inline_value())) {
+        if !slot.takes(reg) {
             return Err(Problem::Kind(slot));
         }
         if let Width::Fixed(dwords) = slot.width {
@@ -253,7 +257,10 @@ impl Binding {
         };
         let field_value = match slot.field_value(code) {
             Some(value) => value,
-            None if self.is_tolerant && reg.file().is_inline_value() && slot.field.width() == 7 => {
+            None if slot.field.width() == 7 && slot.shift == 0 && !self.is_tolerant => {
+                return Err(Problem::PastField(reg));
+            }
+            None if slot.field.width() == 7 && slot.shift == 0 => {
                 self.spelling.echo = Some(Echo::Reg(place, reg));
                 u32::from(code) & slot.field.max()
             }
@@ -279,13 +286,11 @@ impl Binding {
         written: &Written,
     ) -> Result<Value, Problem> {
         let slot = &form.slots[usize::from(place)];
-        let is_long_literal = written.wrapper == Wrapper::Lit64 && self.target.family() != Family::Gfx1250;
-        if is_long_literal && !(self.is_tolerant && form.is_salu()) {
+        let is_narrowed = written.wrapper == Wrapper::Lit64 && self.target.family() != Family::Gfx1250;
+        // LLVM minds only where the operand could have `neg`.
+        if is_narrowed && (!self.is_tolerant || slot.folds_sign || slot.neg.exists()) {
             return Err(Problem::NoLiteral64);
         }
-        // As in LLVM, `lit` is lost inside a modifier.
-        let is_modified = written.neg || written.abs || written.sext;
-        let written = &Written { wrapper: if is_modified { Wrapper::None } else { written.wrapper }, ..*written };
         let value = Encoder { target: self.target, form, slot, written }.encode(number)?;
         let (code, kind) = match value {
             Value::Inline(code) => (code.into(), None),
@@ -299,25 +304,30 @@ impl Binding {
             return Err(Problem::SecondLiteral);
         }
         if is_deferred {
+            self.spelling.echo = Some(Echo::Symbol(Spelling::mark(form, place)));
             self.fixup = Some(Fixup { span: written.span.range(), kind });
         }
-        let mark = Spelling::mark(form, place);
+        let mark = if slot.is_plain_constant() { 0 } else { Spelling::mark(form, place) };
         self.spelling.lit |= mark * u16::from(written.wrapper == Wrapper::Lit);
         self.spelling.lit64 |= mark * u16::from(written.wrapper == Wrapper::Lit64);
         Ok(value)
     }
 
-    fn immediate(&mut self, slot: &'static ModifierSlot, number: Immediate, span: Span) -> Result<(), Problem> {
+    fn immediate(&mut self, slot: &'static ModifierSlot, number: Immediate, written: &Written) -> Result<(), Problem> {
         let syntax = slot.keyword.syntax;
+        let is_plain_number = matches!(syntax, Syntax::ScalarOffset | Syntax::Imm | Syntax::Simm16 | Syntax::Uimm16);
         match number {
+            _ if written.wrapper != Wrapper::None && !is_plain_number => Err(Problem::NotInteger),
             Immediate::Int(value) => {
                 if value < 0 && matches!(syntax, Syntax::Imm | Syntax::Label) {
                     self.spelling.echo = Some(Echo::Value(Modifier::Imm, value as i32));
                 }
                 self.modifier(slot, value)
             }
+            Immediate::Float(value) if value.to_bits() == 0 => self.modifier(slot, 0),
             Immediate::Deferred if syntax == Syntax::Label => {
-                self.fixup = Some(Fixup { span: span.range(), kind: FixupKind::Branch });
+                self.spelling.echo = Some(Echo::Symbol(0));
+                self.fixup = Some(Fixup { span: written.span.range(), kind: FixupKind::Branch });
                 Ok(())
             }
             _ => Err(Problem::NotInteger),
@@ -331,6 +341,9 @@ impl Binding {
             _ => value,
         };
         if !(slot.min..=slot.max).contains(&value) {
+            if !slot.field.exists() && !self.is_tolerant {
+                return Err(Problem::NoField(slot.keyword));
+            }
             let echo = i32::try_from(value).ok().filter(|_| self.is_tolerant && is_cut_by_llvm(slot, value));
             self.spelling.echo = Some(Echo::Value(slot.keyword.modifier, echo.ok_or(Problem::Range(slot))?));
         }
@@ -366,6 +379,13 @@ impl Binding {
                 return Err(Mismatch::new(inst.form(), Stage::Widths, 0, bound.span, problem));
             }
         }
+        if inst.encoding() == Encoding::Image
+            && let Some(last) = self.operands.iter().rfind(|bound| bound.slot.is_address())
+            && !form::lists_each_address(&inst)
+        {
+            let problem = Problem::DependentWidth { width: last.slot.width, reg: None, wanted: 0 };
+            return Err(Mismatch::new(inst.form(), Stage::Widths, 0, last.span, problem));
+        }
         Ok(inst.spelled(self.spelling))
     }
 }
@@ -375,7 +395,7 @@ fn is_cut_by_llvm(slot: &ModifierSlot, value: i64) -> bool {
     match slot.keyword.modifier {
         Modifier::Dmask | Modifier::RowMask | Modifier::BankMask => true,
         Modifier::Offset => slot.wraps && (0..=0xffff).contains(&value),
-        _ => slot.keyword.syntax == Syntax::Imm,
+        _ => slot.keyword.syntax == Syntax::Imm || !slot.field.exists(),
     }
 }
 

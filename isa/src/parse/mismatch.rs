@@ -21,16 +21,19 @@ pub(super) enum Problem {
     Half(Reg),
     HalfConflict,
     NotLow128,
+    PastField(Reg),
     SameParity,
     MixedFiles,
     NoSourceModifier,
     NoLiteral,
+    NoForcedLiteral,
     NoLiteral64,
     SecondLiteral,
     IntegerRange(u32),
     FloatRange,
     FloatForInteger,
     NoModifier(&'static Keyword),
+    NoField(&'static Keyword),
     Missing(&'static Keyword),
     Forbidden(&'static Keyword),
     Order(&'static Keyword, &'static Keyword),
@@ -118,6 +121,9 @@ impl Mismatch {
             Problem::NotLow128 => {
                 "a 16-bit operand of this encoding reaches only v0 to v127; `_e64` reaches all".into()
             }
+            Problem::PastField(reg) => format!("this operand's field has seven bits, which cannot name {reg}"),
+            Problem::NoForcedLiteral => format!("`lit` asks for a literal, and this operand takes none on {target}"),
+            Problem::NoField(keyword) => format!("`{name}` has no bit for `{}` on {target}", keyword.name),
             Problem::SameParity => "one destination of a pair must be even and the other odd".into(),
             Problem::MixedFiles => "the result and the data must be all VGPRs or all AGPRs".into(),
             Problem::NoSourceModifier => "this operand cannot take that `neg`, `abs` or `sext`".into(),
@@ -151,12 +157,27 @@ impl Mismatch {
             Problem::Width(reg, wanted) => resized(reg.aligned_down(source::scalar_alignment(wanted)), wanted),
             Problem::DependentWidth { width: Width::BufferAddress, wanted: 0, .. } => return Some("off".into()),
             Problem::DependentWidth { reg, wanted, .. } => resized(reg?, wanted),
+            Problem::NoModifier(keyword) => return self.respelled(keyword),
+            Problem::NoField(_) | Problem::Forbidden(_) => return Some(String::new()),
+            Problem::Kind(slot) if slot.ty == OperandType::Mask && !slot.field.exists() => {
+                return Some(vcc(slot).into());
+            }
             Problem::Half(reg) if reg.half().is_none() => reg.with_half(Half::Low).ok(),
             Problem::Half(reg) if reg.half() == Some(Half::Low) => resized(reg, 1),
             _ => None,
         };
         reg.map(|reg| reg.to_string())
     }
+
+    /// This target's name for a flag that it spells another way.
+    fn respelled(&self, keyword: &Keyword) -> Option<String> {
+        let other = self.form.modifier(keyword.modifier).filter(|_| keyword.syntax == Syntax::Flag)?;
+        Some(other.keyword.name.into())
+    }
+}
+
+fn vcc(mask: &Slot) -> &'static str {
+    if mask.width == Width::Fixed(1) { "vcc_lo" } else { "vcc" }
 }
 
 fn registers(count: u32) -> String {
@@ -181,7 +202,7 @@ fn dependent_width(width: Width, wanted: u32) -> String {
 fn kinds(target: Target, slot: &Slot) -> String {
     let accepts = slot.accepts;
     if slot.ty == OperandType::Mask && !slot.field.exists() {
-        return format!("{} in this encoding", if slot.width == Width::Fixed(1) { "vcc_lo" } else { "vcc" });
+        return format!("{} in this encoding", vcc(slot));
     }
     let has_null = target.generation() >= Generation::Gfx10;
     let refused = [(Accepts::M0, "m0"), (Accepts::EXEC, "exec"), (Accepts::NULL, "null")];

@@ -5,7 +5,7 @@ use arrayvec::{ArrayString, ArrayVec};
 use super::{Cursor, ParseError, Result, Span};
 use crate::form::Form;
 use crate::table::{Flag, Table};
-use crate::{Encoding, Extension, Family, Target, WaveSize};
+use crate::{Encoding, Extension, Family, Generation, Target, WaveSize};
 
 /// Longer than any mnemonic, register or modifier.
 const LONGEST_NAME: usize = 64;
@@ -48,9 +48,12 @@ impl Mnemonic {
         let lower = lower_case(written);
         let suffixed = SUFFIXES.into_iter().find_map(|suffix| Some((lower.strip_suffix(suffix)?, suffix)));
         let (name, suffix) = suffixed.unwrap_or((&lower, ""));
-        let mut forms = ArrayVec::new();
-        forms
-            .extend(Table::of(cursor.target).named(name).filter(|form| suffix.is_empty() || suffix_of(form) == suffix));
+        // gfx6 and gfx7 take the later names of `v_add_i32` and its like, but only for the long encoding.
+        let is_long_only = cursor.target.generation() <= Generation::Gfx7 && name.ends_with("_co_u32");
+        let fits = |form: &&Form| {
+            (suffix.is_empty() || suffix_of(form) == suffix) && !(is_long_only && form.encoding != Encoding::Vop3)
+        };
+        let forms: ArrayVec<_, _> = Table::of(cursor.target).named(name).filter(fits).collect();
         if forms.is_empty() {
             return Err(unknown(cursor.target, name, suffix, span));
         }

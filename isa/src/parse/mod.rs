@@ -93,8 +93,8 @@ fn statement(cursor: &mut Cursor<'_>, tolerance: Tolerance) -> Result<(Inst, Opt
     for form in mnemonic.forms() {
         match binding.bind(form, &operands) {
             Ok(inst) => {
-                return validate::single(&inst, &binding.operands, &operands, tolerance)
-                    .map(|()| (inst, binding.fixup));
+                validate::single(&inst, &binding.operands, &operands, tolerance)?;
+                return Ok((inst, binding.fixup));
             }
             Err(mismatch) => mismatch.keep_if_closer(&mut closest),
         }
@@ -113,6 +113,7 @@ fn pair(
         return Err(cursor.ahead().error("expected `::` and the second half of the pair"));
     }
     let y = Mnemonic::read(cursor)?;
+    cursor.eat(b',');
     let mut y_operands = Operands::default();
     y_operands.read(cursor, &y)?;
     if !cursor.is_at_end() {

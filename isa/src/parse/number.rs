@@ -96,9 +96,8 @@ impl Encoder<'_> {
             self.slot.accepts.contains(if constant::is_integer(code) { Accepts::INTEGER } else { Accepts::FLOAT })
         });
         match inline {
-            Some(code) if written.wrapper == Wrapper::None || !(takes_literal || reading.is_64_bit()) => {
-                Ok(Value::Inline(code))
-            }
+            Some(code) if written.wrapper == Wrapper::None => Ok(Value::Inline(code)),
+            Some(_) if !takes_literal => Err(Problem::NoForcedLiteral),
             _ if !takes_literal => Err(Problem::NoLiteral),
             _ if reading.is_64_bit() => self.wide_literal(number, bits),
             _ => Ok(Value::Literal(bits as u32)),

@@ -7,6 +7,7 @@ use super::{Cursor, Result, Span, register};
 use crate::expr::Immediate;
 use crate::form::Arg;
 use crate::syntax::{self, Keyword, Syntax};
+use crate::table::Flag;
 use crate::{Encoding, Generation, Modifier, Reg};
 
 const MOST_OPERANDS: usize = 8;
@@ -147,6 +148,7 @@ impl OperandReader<'_, '_> {
         match encoding {
             Encoding::Image => name == "scc" || (name == "a16" && items.len() > 2),
             Encoding::Flat | Encoding::Global | Encoding::Scratch => name == "scc",
+            Encoding::Smem => name == "scc" && items.len() > 1,
             Encoding::Buffer | Encoding::TypedBuffer => name == "scc" && !follows_descriptor(),
             _ => false,
         }
@@ -178,24 +180,34 @@ impl OperandReader<'_, '_> {
                 return Err(self.cursor.since(start).error(format!("`{name}` takes no value")));
             }
             Syntax::Flag => is_on.into(),
+            _ if self.mnemonic.first().has(Flag::Swizzle) && name == "offset" => syntax::parse_swizzle(self.cursor)?,
             _ => syntax::parse_modifier(self.cursor, keyword)?,
         };
         let span = self.cursor.since(start);
         if self.operands.modifier(keyword.modifier).is_some() {
             return Err(span.error("this repeats an earlier modifier").fix(""));
         }
+        if let Some(last) = self.operands.modifiers.last()
+            && keyword.is_cache_policy()
+            && last.keyword.is_cache_policy()
+            && self.cursor.text.as_bytes()[last.span.end..start].trim_ascii() == b","
+        {
+            let between = Span { start: last.span.end, end: start };
+            return Err(between.error("the parts of a cache policy take no comma between them").fix(" "));
+        }
         let pushed = self.operands.modifiers.try_push(WrittenModifier { keyword, value, span });
         pushed.map(|()| true).map_err(|_| span.error("no instruction has so many modifiers"))
     }
 
-    /// An operand with its `sext`, or its `neg` and `abs`.
+    /// An operand with its `sext`, or its `neg` and `abs`. As in LLVM, `lit` counts for nothing in `sext` or between bars.
     fn signed(&mut self, operand: &mut Written) -> Result<()> {
         if self.cursor.eat_call("sext") {
             operand.sext = true;
             self.value(operand, false)?;
+            operand.wrapper = Wrapper::None;
             return self.cursor.expect(b')');
         }
-        if self.cursor.rest().starts_with(b"--") {
+        if self.cursor.rest().starts_with(b"--") && self.mnemonic.first().is_valu() {
             return Err(self.cursor.ahead().error("two minus signs are ambiguous; write `neg(-1)` or `1`"));
         }
         let neg_call = self.cursor.eat_call("neg");
@@ -204,6 +216,9 @@ impl OperandReader<'_, '_> {
         let bars = !abs_call && self.cursor.eat(b'|');
         operand.abs = abs_call || bars;
         self.value(operand, bars)?;
+        if bars {
+            operand.wrapper = Wrapper::None;
+        }
         let closers = [(bars, b'|'), (abs_call, b')'), (neg_call, b')')];
         closers.into_iter().filter(|closer| closer.0).try_for_each(|closer| self.cursor.expect(closer.1))
     }

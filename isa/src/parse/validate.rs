@@ -44,7 +44,7 @@ pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands, tolerance
     let subject = Subject { inst, operands, text, tolerance };
     alignment(inst, subject.operands)?;
     if inst.form().is_valu() {
-        constant_bus(inst, subject.operands)?;
+        constant_bus(inst, subject.operands, tolerance)?;
         subject.lds_direct()?;
         subject.extension()?;
         subject.op_sel()?;
@@ -58,7 +58,7 @@ pub(super) fn single(inst: &Inst, operands: &[Bound], text: &Operands, tolerance
 
 pub(super) fn pair(inst: &Inst, operands: &[Bound], tolerance: Tolerance) -> Result<()> {
     alignment(inst, operands)?;
-    constant_bus(inst, operands)?;
+    constant_bus(inst, operands, tolerance)?;
     banks(inst, operands, tolerance)
 }
 
@@ -91,9 +91,13 @@ fn is_on_constant_bus(reg: Reg) -> bool {
     Accepts::of(reg).intersects(Accepts::SCALAR - Accepts::NULL)
 }
 
-fn constant_bus(inst: &Inst, operands: &[Bound]) -> Result<()> {
+fn constant_bus(inst: &Inst, operands: &[Bound], tolerance: Tolerance) -> Result<()> {
     let (target, form) = (inst.target(), inst.form());
-    let limit = if target.generation() < Generation::Gfx10 || form.has(Flag::OneScalar) { 1 } else { 2 };
+    // LLVM's assembler forgets gfx1250's right shifts.
+    let is_unchecked =
+        || tolerance == Tolerance::LikeLlvm && target.family() == Family::Gfx1250 && form.operation != "v_lshlrev_b64";
+    let carries_one = target.generation() < Generation::Gfx10 || (form.has(Flag::OneScalar) && !is_unchecked());
+    let limit = if carries_one { 1 } else { 2 };
     let mut used = ArrayVec::<Scalar, 16>::new();
     let implicit = form.reads.iter().filter(|file| matches!(file, RegFile::Vcc | RegFile::M0));
     used.extend(implicit.map(|&file| Scalar::Reg(Reg::first(file, if file == RegFile::Vcc { 2 } else { 1 }))));

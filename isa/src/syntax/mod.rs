@@ -18,7 +18,7 @@ pub(crate) use keyword::{Keyword, Syntax};
 use crate::form::{DIMENSIONS, ModifierSlot};
 use crate::parse::{Cursor, Result, Span};
 use crate::text::{push_decimal, push_hex, push_list};
-use crate::{Family, Inst, Modifier, Target};
+use crate::{Family, Inst, Target};
 
 /// The families from the first to the second.
 #[derive(Clone, Copy)]
@@ -52,14 +52,12 @@ pub(crate) fn is_writable(inst: &Inst, slot: &ModifierSlot) -> bool {
     print_value(&mut text, inst, slot, value);
     let mut symbols = ();
     let mut cursor = Cursor::new(&text, 0, inst.target(), &mut symbols);
-    let read = if slot.positional {
-        parse_special(&mut cursor, syntax)
-    } else {
-        parse_modifier(&mut cursor, slot.keyword).map(Some)
+    let read = match syntax {
+        Swizzle => parse_swizzle(&mut cursor),
+        Hint => parse_modifier(&mut cursor, slot.keyword),
+        _ => parse_special(&mut cursor, syntax).transpose().unwrap_or_else(|| Ok(cursor.integer()?.0)),
     };
-    let gives_back =
-        |read| if syntax == Hint { check_hint(inst, read, Span::default()).is_ok() } else { read == value };
-    read.is_ok_and(|read| read.is_none_or(gives_back))
+    read.is_ok_and(|read| if syntax == Hint { check_hint(inst, read, Span::default()).is_ok() } else { read == value })
 }
 
 /// The bits of `mask`, lowest first.
@@ -136,9 +134,14 @@ pub(crate) fn parse_modifier(cursor: &mut Cursor<'_>, keyword: &Keyword) -> Resu
         Syntax::Dim => graphics::parse_dimension(cursor),
         Syntax::Hint => cache::parse_hint(cursor),
         Syntax::Format => format::parse(cursor, keyword.name),
-        _ if keyword.modifier == Modifier::Offset && cursor.eat_call("swizzle") => swizzle::parse(cursor),
         _ => Ok(cursor.integer()?.0),
     }
+}
+
+/// Reads what follows the `offset` of `ds_swizzle_b32`.
+pub(crate) fn parse_swizzle(cursor: &mut Cursor<'_>) -> Result<i64> {
+    cursor.expect(b':')?;
+    if cursor.eat_call("swizzle") { swizzle::parse(cursor) } else { Ok(cursor.integer()?.0) }
 }
 
 fn named(cursor: &mut Cursor<'_>, keyword: &Keyword, names: &[&str]) -> Result<i64> {

@@ -14,7 +14,7 @@ pub(crate) enum Flag {
     // Images.
     Bvh, CompareSwap, Coordinates, D16, Discards, G16, Gather, Gradients, Lod, Msaa,
     // Rules.
-    IgnoresExec, LaneSelect, Mix, OneScalar, Reversed, SdwaWholeDst, True16, Unaligned, Wave32, Wave64,
+    DppVgprs, IgnoresExec, LaneSelect, Mix, OneScalar, Reversed, SdwaWholeDst, True16, Unaligned, Wave32, Wave64,
     // Spelling.
     LikeE32, Single, Suffixed,
 }
@@ -36,7 +36,7 @@ const NAMES: &[(&str, Flag)] = {
         ("bvh", Bvh), ("compare_swap", CompareSwap), ("coordinates", Coordinates), ("d16", D16),
         ("discards", Discards), ("g16", G16), ("gather", Gather), ("gradients", Gradients), ("lod", Lod),
         ("msaa", Msaa),
-        ("ignores_exec", IgnoresExec), ("lane_select", LaneSelect), ("mix", Mix),
+        ("dpp_vgprs", DppVgprs), ("ignores_exec", IgnoresExec), ("lane_select", LaneSelect), ("mix", Mix),
         ("one_scalar", OneScalar), ("reversed", Reversed), ("sdwa_whole_dst", SdwaWholeDst), ("true16", True16),
         ("unaligned", Unaligned), ("wave32", Wave32), ("wave64", Wave64),
         ("like_e32", LikeE32), ("single", Single), ("suffixed", Suffixed),

@@ -132,7 +132,7 @@ fn accepts(class: &str) -> Accepts {
         "av_inline" => A::VGPR | A::AGPR | A::INLINE,
         "v_inline" => A::VGPR | A::INLINE,
         "v_lds" => A::VGPR | A::LDS_DIRECT,
-        "reg" => A::SCALAR - A::STATUS,
+        "reg" => A::SCALAR,
         "null" => A::NULL,
         "s" => A::SCALAR | A::INLINE | A::LITERAL,
         "s_inline" => A::SCALAR | A::INLINE,
