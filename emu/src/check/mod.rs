@@ -17,7 +17,7 @@ use std::collections::HashMap;
 pub(crate) use self::findings::Findings;
 pub(crate) use self::hazard::{History, Rules};
 pub use self::selection::{Checks, UnknownCheck};
-pub(crate) use self::stream::{Facts, SiteId, Sites, Violation, hwreg};
+pub(crate) use self::stream::{Facts, Past, SiteId, Sites, Violation, hwreg};
 pub(crate) use self::waitcnt::InFlight;
 use crate::machine::{Cluster, Dispatch, Phase, Wave};
 use crate::observer::{Observer, Step};

@@ -56,7 +56,7 @@ impl Code {
 
     /// Finds the labels, and tells functions from shaders and from subroutines with a convention of their own.
     fn read_control(&mut self) {
-        let mut subroutines = Vec::new();
+        let mut subroutines = HashSet::new();
         for step in self.sections.iter().flat_map(Flow::steps).filter(|step| step.control != Control::Next) {
             let leaves_function = match step.control {
                 Control::Jump(target) | Control::Branch(target) => {
@@ -66,7 +66,7 @@ impl Code {
                         && self.routines.contains_key(&target)
                 }
                 Control::Call { target: Some(target), link } if !is_return_address(link) => {
-                    subroutines.push(target);
+                    subroutines.insert(target);
                     false
                 }
                 Control::Indirect(reg) => reg.is_some_and(is_return_address),
@@ -77,6 +77,10 @@ impl Code {
             }
         }
         self.routines.retain(|entry, routine| routine.descriptor.is_some() || !subroutines.contains(entry));
+    }
+
+    pub fn instructions(&self) -> usize {
+        self.sections.iter().map(|flow| flow.steps().len()).sum()
     }
 
     pub fn routines(&self) -> impl Iterator<Item = &Routine> {

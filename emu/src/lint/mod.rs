@@ -12,8 +12,8 @@ use wavetank_isa::Inst;
 use wavetank_isa::object::{CodeObject, KernelDescriptor, ObjectError};
 
 use self::code::{Code, Routine};
-use self::walk::{Walked, walk};
-use crate::check::{Facts, registers};
+use self::walk::{Budget, Walked, walk};
+use crate::check::registers;
 use crate::launch::{Program, SourceLine};
 use crate::{Finding, Place};
 
@@ -50,7 +50,9 @@ pub fn lint(program: &Program) -> Result<Vec<Linted<'_>>, ObjectError> {
     let mut all = Vec::new();
     for object in program.objects() {
         let code = Code::new(object)?;
-        let walks: BTreeMap<_, _> = code.routines().map(|routine| (routine.entry, walk(&code, routine))).collect();
+        let mut budget = Budget::for_instructions(code.instructions());
+        let walks: BTreeMap<_, _> =
+            code.routines().map(|routine| (routine.entry, walk(&code, routine, &mut budget))).collect();
         all.extend(code.routines().map(|routine| {
             let mut findings = walks[&routine.entry].findings.clone();
             findings
@@ -68,9 +70,9 @@ fn callees_beyond(kernel: &Routine, descriptor: &KernelDescriptor, walks: &BTree
     while let Some(entry) = pending.pop() {
         let Some(callee) = walks.get(&entry).filter(|_| seen.insert(entry)) else { continue };
         pending.extend(&callee.callees);
-        findings.extend(callee.highest.iter().find_map(|(address, inst)| {
-            let violation = registers::check(&Facts::new(inst.clone(), 0), descriptor)?;
-            let place = place(*address, Some(inst));
+        findings.extend(callee.highest.iter().find_map(|(address, facts)| {
+            let violation = registers::check(facts, descriptor)?;
+            let place = place(*address, Some(&facts.inst));
             Some(*violation.into_finding(place.clone(), |_, _| place.clone()))
         }));
     }

@@ -3,24 +3,48 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use wavetank_isa::flow::{Banks, Control, Step};
-use wavetank_isa::{Inst, Reg, RegFile, Role, Setting};
+use wavetank_isa::{Reg, RegFile, Role, Setting};
 
 use super::code::{Code, Routine, is_return_address};
 use super::place;
-use crate::check::{Facts, History, InFlight, Rules, SiteId, Sites, Violation, hwreg, registers};
+use crate::check::{Facts, History, InFlight, Past, Rules, SiteId, Sites, Violation, hwreg, registers};
 use crate::{Finding, Kind};
 
 const MAX_CALL_DEPTH: usize = 16;
-/// Far more than the largest kernels of shipped libraries need, and a few seconds' work.
-const MAX_STEPS: usize = 1 << 26;
-const MAX_SITES: usize = 1 << 22;
+/// The most instructions of one routine, counting each once for every context.
+const MAX_SITES: usize = 1 << 20;
+/// What making a site costs, in the units of a `Budget`.
+const SITE_COST: usize = 200;
+
+/// The work that is left for one object. A unit is one remembered instruction looked at once.
+pub(super) struct Budget(usize);
+
+impl Budget {
+    /// A few seconds, and more for a large object. Shipped libraries need a small part of that.
+    pub fn for_instructions(count: usize) -> Self {
+        Self((1 << 28) + count.saturating_mul(1 << 12))
+    }
+
+    /// False if there is not that much left.
+    pub fn spend(&mut self, work: usize) -> bool {
+        self.0 = self.0.saturating_sub(work);
+        self.0 != 0
+    }
+}
 
 pub(super) struct Walked {
     pub findings: Vec<Finding>,
     /// The functions that it is known to call.
     pub callees: Vec<u64>,
     /// The instructions that name its highest SGPR, VGPR and AGPR.
-    pub highest: Vec<(u64, Inst)>,
+    pub highest: Vec<(u64, Facts)>,
+}
+
+impl Walked {
+    fn not_at_all(routine: &Routine, why: Violation) -> Self {
+        let finding = why.into_finding(place(routine.entry, None), |_, _| place(routine.entry, None));
+        Self { findings: vec![*finding], callees: Vec::new(), highest: Vec::new() }
+    }
 }
 
 /// What decides the meaning of instructions. Paths that differ in it are kept apart.
@@ -32,12 +56,6 @@ struct Context {
     calls: Vec<(Reg, u64)>,
 }
 
-#[derive(Clone, Default)]
-struct State {
-    in_flight: InFlight,
-    history: History,
-}
-
 /// A block of instructions in one context.
 struct Node<'a> {
     steps: &'a [Step],
@@ -47,7 +65,7 @@ struct Node<'a> {
     /// The context after the last of the sites.
     exit: Context,
     /// As the block starts.
-    state: State,
+    state: Past,
     /// From its latest visit, which had the widest state.
     found: Vec<(&'a Step, Violation)>,
 }
@@ -55,6 +73,7 @@ struct Node<'a> {
 struct Walk<'a> {
     code: &'a Code,
     routine: &'a Routine,
+    budget: &'a mut Budget,
     sites: Sites,
     nodes: Vec<Node<'a>>,
     by_address: HashMap<u64, Vec<usize>>,
@@ -65,32 +84,28 @@ struct Walk<'a> {
     callees: BTreeSet<u64>,
 }
 
-pub(super) fn walk(code: &Code, routine: &Routine) -> Walked {
+pub(super) fn walk(code: &Code, routine: &Routine, budget: &mut Budget) -> Walked {
     let (target, accum_offset) = (routine.target, routine.descriptor.as_ref().and_then(|kernel| kernel.accum_offset()));
     // Code that does not rule XNACK out promises to work with it.
     let sites =
         Sites::new(target, accum_offset, Rules::new(target, matches!(target.xnack(), Setting::On | Setting::Any)));
     let (nodes, by_address, pending, found, callees) = Default::default();
-    let mut walk = Walk { code, routine, sites, nodes, by_address, pending, found, callees };
+    let mut walk = Walk { code, routine, budget, sites, nodes, by_address, pending, found, callees };
     let state = match routine.is_function {
-        true => {
-            State { in_flight: InFlight::on_function_entry(target), history: History::at_function_boundary(target) }
-        }
-        false => State::default(),
+        true => Past { in_flight: InFlight::on_function_entry(target), history: History::at_function_boundary(target) },
+        false => Past::default(),
     };
-    if !walk.enter(routine.entry, &Context { banks: Banks::ZERO, is_expert: false, calls: Vec::new() }, &state) {
-        let finding =
-            no_code(routine.entry).into_finding(place(routine.entry, None), |_, _| place(routine.entry, None));
-        return Walked { findings: vec![*finding], callees: Vec::new(), highest: Vec::new() };
+    if !walk.budget.spend(0) {
+        return Walked::not_at_all(routine, too_many_paths());
     }
-    let mut steps = 0;
+    if !walk.enter(routine.entry, &Context { banks: Banks::ZERO, is_expert: false, calls: Vec::new() }, &state) {
+        return Walked::not_at_all(routine, no_code(routine.entry));
+    }
     while let Some((_, node)) = walk.pending.pop_first() {
-        steps += walk.nodes[node].steps.len();
-        if steps > MAX_STEPS || walk.sites.len() > MAX_SITES {
-            walk.found.push((&walk.nodes[node].steps[0], not_judged("the code has too many paths to follow")));
+        if walk.sites.len() > MAX_SITES || !walk.visit(node) {
+            walk.found.push((&walk.nodes[node].steps[0], too_many_paths()));
             break;
         }
-        walk.visit(node);
     }
     walk.finish()
 }
@@ -99,22 +114,30 @@ fn not_judged(why: impl Into<String>) -> Violation {
     Violation::new(Kind::Unsupported, why)
 }
 
+fn too_many_paths() -> Violation {
+    not_judged("the code has too many paths to follow")
+}
+
 fn no_code(address: u64) -> Violation {
     not_judged(format!("a path leads to {address:#x}, where no instruction starts"))
 }
 
 impl<'a> Walk<'a> {
     /// Brings a path to an address. False if no instruction starts there.
-    fn enter(&mut self, address: u64, context: &Context, state: &State) -> bool {
+    fn enter(&mut self, address: u64, context: &Context, state: &Past) -> bool {
+        self.budget.spend(self.by_address.get(&address).map_or(0, Vec::len) * (1 + context.calls.len()));
         let mut known = self.by_address.get(&address).into_iter().flatten().copied();
         if let Some(index) = known.find(|&index| self.nodes[index].context == *context) {
             let ours = &mut self.nodes[index].state;
-            if ours.in_flight.join(&state.in_flight) | ours.history.join(&state.history) {
+            self.budget.spend((ours.size() + state.size()) * state.size() / 8);
+            if ours.join(state) {
                 self.pending.insert((address, index));
             }
             return true;
         }
         let Some(steps) = self.code.block_at(address) else { return false };
+        // The state is kept, so it is charged for its memory too.
+        self.budget.spend(steps.len() * SITE_COST + state.size() * 32);
         let (sites, exit) = self.prepare(steps, context.clone());
         self.compare_banks(steps, context, &sites);
         self.by_address.entry(address).or_default().push(self.nodes.len());
@@ -126,7 +149,7 @@ impl<'a> Walk<'a> {
     /// Makes the sites of a block, and checks what needs no state.
     fn prepare(&mut self, steps: &'a [Step], mut context: Context) -> (Vec<SiteId>, Context) {
         let mut sites = Vec::with_capacity(steps.len());
-        for step in steps {
+        for step in steps.iter().take(MAX_SITES + 1) {
             let Some(inst) = step.inst.as_ref().and_then(|inst| context.banks.apply(inst)) else {
                 let why = match step.inst {
                     Some(_) => not_judged("the VGPR banks of this instruction come from a register, and are not known"),
@@ -151,8 +174,8 @@ impl<'a> Walk<'a> {
 
     /// Paths may join with different banks only if no instruction's registers depend on which was taken.
     fn compare_banks(&mut self, steps: &'a [Step], context: &Context, sites: &[SiteId]) {
-        let known = self.by_address.get(&steps[0].address).into_iter().flatten().map(|&index| &self.nodes[index]);
-        let Some(other) = known.filter(|node| node.context.calls == context.calls).next() else { return };
+        let mut known = self.by_address.get(&steps[0].address).into_iter().flatten().map(|&index| &self.nodes[index]);
+        let Some(other) = known.find(|node| node.context.calls == context.calls) else { return };
         let registers = |id: SiteId| self.sites[id].facts.uses.iter().map(|used| used.reg);
         let difference = steps.iter().zip(sites.iter().zip(&other.sites)).find_map(|(step, (&ours, &theirs))| {
             Some((step, registers(ours).zip(registers(theirs)).find(|(a, b)| a != b)?))
@@ -164,13 +187,16 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn visit(&mut self, index: usize) {
+    /// False if the budget runs out.
+    fn visit(&mut self, index: usize) -> bool {
         let node = &self.nodes[index];
         let (steps, mut state, mut is_expert) = (node.steps, node.state.clone(), node.context.is_expert);
         let (mut found, mut here) = (Vec::new(), Vec::new());
         for (step, &id) in steps.iter().zip(&node.sites) {
-            state.in_flight.step(&self.sites, id, is_expert, &mut here);
-            state.history.step(&self.sites, id, &mut here);
+            if !self.budget.spend(4 + state.size()) {
+                return false;
+            }
+            state.step(&self.sites, id, is_expert, &mut here);
             let facts = &self.sites[id].facts;
             if facts.signals_workgroup() {
                 here.extend(state.in_flight.check_barrier(&self.sites));
@@ -183,10 +209,11 @@ impl<'a> Walk<'a> {
             found.extend(here.into_iter().map(|violation| (last, violation)));
         }
         self.nodes[index].found = found;
+        true
     }
 
     /// Takes the paths that lead on from a block's last instruction.
-    fn leave(&mut self, last: &Step, mut context: Context, mut state: State, found: &mut Vec<Violation>) {
+    fn leave(&mut self, last: &Step, mut context: Context, mut state: Past, found: &mut Vec<Violation>) {
         let target = self.routine.target;
         let next = match last.control {
             Control::Next => vec![last.end()],
@@ -223,11 +250,17 @@ impl<'a> Walk<'a> {
             Control::End => return,
             _ => return found.push(not_judged("the target is not a constant, so the paths from here are not known")),
         };
-        found.extend(next.into_iter().filter(|&address| !self.enter(address, &context, &state)).map(no_code));
+        for address in next {
+            // The instruction that follows comes first, so it does not see this.
+            if address <= last.address && matches!(last.control, Control::Branch(_) | Control::Jump(_)) {
+                state.in_flight.branch_backwards();
+            }
+            found.extend((!self.enter(address, &context, &state)).then(|| no_code(address)));
+        }
     }
 
     /// What the calling convention asks both at a call and at a return.
-    fn check_boundary(&self, context: &Context, state: &State) -> impl Iterator<Item = Violation> + use<> {
+    fn check_boundary(&self, context: &Context, state: &Past) -> impl Iterator<Item = Violation> + use<> {
         let banks = (context.banks != Banks::ZERO).then(|| {
             Violation::new(Kind::Registers, "control passes to another function with VGPR banks other than 0")
                 .needs("`s_set_vgpr_msb 0`".into())
@@ -251,7 +284,7 @@ impl<'a> Walk<'a> {
                 let uses = site.facts.uses.iter().filter(move |used| used.is_in(file));
                 uses.map(move |used| (used.reg.index() + used.reg.dwords(), site))
             });
-            ends.max_by_key(|&(end, _)| end).map(|(_, site)| (site.address, site.facts.inst.clone()))
+            ends.max_by_key(|&(end, _)| end).map(|(_, site)| (site.address, Facts::new(site.facts.inst.clone(), 0)))
         });
         Walked {
             highest: highest.collect(),

@@ -77,7 +77,7 @@ impl Roles {
 }
 
 /// An instruction that may still be too close.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Recent {
     site: SiteId,
     /// The rows that nothing has cured since.
@@ -94,7 +94,7 @@ struct Breach {
 }
 
 /// What one wave has done lately.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct History {
     recent: Vec<Recent>,
     sgprs: UnsettledSgprs,
@@ -212,6 +212,10 @@ impl History {
     /// The other side of a call or a return cannot know of an SGPR write that still needs its wait.
     pub fn check_function_boundary(&self, target: Target) -> Option<Violation> {
         self.sgprs.check_function_boundary(target)
+    }
+
+    pub fn len(&self) -> usize {
+        self.recent.len() + self.sgprs.len()
     }
 
     /// Adds what another path has done lately, and tells whether that changed anything.

@@ -22,7 +22,7 @@ pub(super) enum Clock {
 }
 
 /// A number for each clock.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Ticks([u8; 8]);
 
 impl Ticks {

@@ -4,7 +4,7 @@
 //! wave64 lane mask (LLVM's `fixVALUMaskWriteHazard`). On gfx1200 and gfx1201 any read will do, however long ago
 //! (LLVM's `AMDGPUWaitSGPRHazards`).
 
-use wavetank_isa::{Class, Family, Generation, OperandType, Reg, RegFile, Role, Target, WaveSize};
+use wavetank_isa::{Class, Family, Generation, Reg, RegFile, Role, Target, WaveSize};
 
 use crate::Kind;
 use crate::check::stream::{Depctr, Facts, SiteId, Use, Violation};
@@ -25,6 +25,8 @@ pub(super) struct SgprAccess {
     writes: Sgprs,
     /// Those that a later write makes hazardous.
     exposes: Sgprs,
+    /// Those that it writes with no hazard, and that are then no longer exposed on gfx11.
+    loads: Sgprs,
     /// For each of `WAITS`, whether the instruction is or implies it.
     settles: [bool; 3],
 }
@@ -41,7 +43,10 @@ impl SgprAccess {
             facts.uses.iter().filter(|used| (is_valu || is_salu) && test(used)).fold(0, |set, used| set | bits(used))
         };
         let (reads, writes) = (set(|used| used.read), set(|used| used.written));
-        let reads_mask = facts.inst.operand(Role::Src2).is_some_and(|source| source.ty == OperandType::Mask);
+        // LLVM leaves no wait between a call and the callee's read of its return address.
+        let writes = if facts.is(Class::Call) { 0 } else { writes };
+        let loads = facts.uses.iter().filter(|used| used.written).fold(0, |set, used| set | bits(used)) & !writes;
+        let reads_mask = facts.operand(Role::Src2).is_some_and(|source| source.is_mask);
         let exposes = match () {
             () if !is_valu => 0,
             () if is_gfx12 => pairs(reads),
@@ -49,10 +54,17 @@ impl SgprAccess {
             () => set(|used| used.read && used.role.is_none()),
         };
         // Hardware holds these back until earlier writes to SGPRs are done.
-        let settles_all = is_gfx12 && (facts.is_smem() || facts.is_vmem());
+        let settles_all = is_gfx12 && (facts.is_smem() || (facts.is_vmem() && !facts.is_flat_family()));
         let stalls_for = [false, is_salu && reads & !VCC != 0, is_salu && reads & VCC != 0];
         let settles = [0, 1, 2].map(|wait| settles_all || stalls_for[wait] || facts.drains(WAITS[wait]));
-        (reads | writes != 0 || settles != [false; 3]).then_some(Self { is_valu, reads, writes, exposes, settles })
+        (reads | writes | loads != 0 || settles != [false; 3]).then_some(Self {
+            is_valu,
+            reads,
+            writes,
+            exposes,
+            loads,
+            settles,
+        })
     }
 }
 
@@ -70,7 +82,7 @@ fn pairs(set: Sgprs) -> Sgprs {
     ((set | set >> 1) & EVEN) * 3
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Write {
     site: SiteId,
     sgprs: Sgprs,
@@ -78,7 +90,7 @@ struct Write {
     wait: usize,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct UnsettledSgprs {
     exposed: Sgprs,
     writes: Vec<Write>,
@@ -97,11 +109,14 @@ impl UnsettledSgprs {
         }
         let is_gfx12 = target.generation() >= Generation::Gfx12;
         let hazardous = access.writes & (self.exposed | if is_gfx12 { access.exposes } else { 0 });
-        self.exposed = self.exposed & !(if is_gfx12 { 0 } else { access.writes }) | access.exposes;
+        self.exposed = self.exposed & !(if is_gfx12 { 0 } else { access.writes | access.loads }) | access.exposes;
         if hazardous != 0 {
-            // Only the latest write to VCC counts.
-            self.writes.retain(|write| write.site != id && write.sgprs & hazardous & VCC == 0);
             let wait = usize::from(access.is_valu) + usize::from(access.is_valu && hazardous & VCC != 0);
+            // Only the latest write to VCC counts.
+            let is_replaced = |write: &Write| {
+                write.sgprs & hazardous & VCC != 0 || (write.wait == wait && write.sgprs & !hazardous == 0)
+            };
+            self.writes.retain(|write| !is_replaced(write));
             self.writes.push(Write { site: id, sgprs: hazardous, wait });
         }
         early.map(|write| write.describe(access.reads, "is read", target))
@@ -109,6 +124,10 @@ impl UnsettledSgprs {
 
     pub fn check_function_boundary(&self, target: Target) -> Option<Violation> {
         self.writes.last().map(|write| write.describe(Sgprs::MAX, "passes to another function", target))
+    }
+
+    pub fn len(&self) -> usize {
+        self.writes.len()
     }
 
     pub fn join(&mut self, other: &Self) -> bool {

@@ -20,6 +20,7 @@ const CDNA3_AND_4: &[Family] = &[Gfx942, Gfx950];
 const CDNA5: &[Family] = &[Gfx1250];
 const GFX11: &[Family] = &[Gfx1100, Gfx1151];
 const RDNA3_AND_4: &[Family] = &[Gfx1100, Gfx1151, Gfx1201];
+const GFX12: &[Family] = &[Gfx1201, Gfx1250];
 const GFX11_UP: &[Family] = &[Gfx1100, Gfx1151, Gfx1201, Gfx1250];
 
 const fn states(count: u8) -> Gap {
@@ -44,7 +45,7 @@ pub(super) const RULES: &[Rule] = &[
     shared(GFX9, (VALU, WRITES_SCALAR), (VMEM, READS_SCALAR), states(5), "Vega guide 4.5"),
     shared(GFX9, (VALU, WRITES_SCALAR), (LANE_ACCESS, LANE_SELECT), states(4), "Vega guide 4.5"),
     shared(GFX9, (VALU, WRITES_SCALAR), (DIV_FMAS, READS_VCC), states(4), "Vega guide 4.5"),
-    shared(CDNA3_AND_4, (VALU, WRITES_SCALAR), (VALU, READS_SCALAR), states(2), "CDNA3 guide 4.5"),
+    shared(CDNA3_AND_4, (VALU, WRITES_SCALAR), (VALU, READS_CONSTANT), states(2), "CDNA3 guide 4.5"),
     near(CDNA3_AND_4, EXEC_WRITER, LANE_ACCESS, states(4), "CDNA3 guide 4.5"),
     near(CDNA4, EXEC_WRITER, PERMLANE, states(4), "CDNA4 guide 4.5"),
 
@@ -59,7 +60,11 @@ pub(super) const RULES: &[Rule] = &[
     shared(BEFORE_CDNA3, (WIDE_STORE, STORES), (VALU, WRITES_VECTOR), states(1), "Vega guide 4.5"),
     shared(CDNA3_AND_4, (WIDE_STORE, STORES), (VALU, WRITES_VECTOR), states(2), "CDNA3 guide 4.5"),
     shared(GFX9, (SMEM, READS), (SMEM, WRITES), CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
-    shared(GFX9, (VMEM, READS), (VMEM, WRITES), CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
+    near(GFX9, SCALAR_SELF_LOAD, SMEM, CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
+    near(GFX9, SMEM, SCALAR_SELF_LOAD, CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
+    shared(GFX9, (VMEM_LOAD, READS), (VMEM, WRITES), CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
+    near(GFX9, VECTOR_SELF_LOAD, VMEM, CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
+    near(GFX9, VMEM_LOAD, VECTOR_SELF_LOAD, CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
 
     // The matrix core of gfx908.
     near(CDNA1, EXEC_WRITER, MATRIX_CORE, states(4), "CDNA1 guide 7.2"),
@@ -112,11 +117,13 @@ pub(super) const RULES: &[Rule] = &[
     shared(CDNA2_TO_4, (DOT, WRITES), (DOT, MULTIPLIES), states(3), "CDNA2 guide 7.2").when(SameOperation),
 
     // gfx11 and later. gfx10.3 has no hazards.
-    near(GFX11_UP, EXEC_WRITER, PERMLANE, Fixed(Work, u8::MAX), "LLVM fixVcmpxPermlaneHazards").cured_by(A_REAL_VALU),
+    near(GFX11_UP, EXEC_WRITER, PERMLANE, Fixed(Valus, 1), "RDNA3 guide 7.2.8").cured_by(ANY_VALU),
     shared(GFX11_UP, (WMMA, WRITES), (WMMA, A_B_OR_INDEX), Fixed(Valus, 1), "RDNA4 guide 7.12.1"),
     shared(&[Gfx1100], (TRANS, WRITES_VECTOR), (VALU, READS_VECTOR), Either([(Valus, 6), (Transcendentals, 2)]), "LLVM fixVALUTransUseHazard").cured_by(VALU_DRAINED),
     shared(GFX11, (WAVE64_VALU, WRITES_VECTOR), (WAVE64_VALU, READS_VECTOR), Fixed(Valus, 8), "LLVM fixVALUPartialForwardingHazard").when(AcrossExecWrite).cured_by(VALU_DRAINED),
     near(RDNA3_AND_4, WORK, DEALLOCATION, Fixed(Work, 1), "LLVM requiresNopBeforeDeallocVGPRs").cured_by(A_NOP),
+    near(GFX12, SETHALT, GET_HALT, states(1), "RDNA4 guide 5.7.2"),
+    near(GFX12, SETPRIO, GET_PRIORITY, states(1), "RDNA4 guide 5.7.2"),
 
     // gfx1250 runs other VALU instructions beside a slow one, and does not check them against it.
     shared(CDNA5, (TRANS, WRITES_VECTOR), (NOT_TRANS, READS_VECTOR), Fixed(Valus, 1), "CDNA5 guide 5.7.2"),

@@ -3,16 +3,24 @@
 use wavetank_isa::{Class, Encoding, Extension, Family, Modifier, RegFile, Role};
 
 use super::rule::{Cure, Part, Who, passes};
-use crate::check::stream::{Depctr, Facts, hwreg};
+use crate::check::stream::{Depctr, Facts, Use, hwreg};
 
 pub(super) const WORK: Who = Who("an instruction", |i| i.inst.encoding() != Encoding::Sopp);
-pub(super) const ALU: Who = Who("an ALU instruction", |i| i.is_valu() || i.is(Class::Salu));
+pub(super) const ALU: Who = Who("an ALU instruction", |i| (i.is_valu() || i.is(Class::Salu)) && WORK.1(i));
 pub(super) const SALU: Who = Who("a scalar instruction", |i| i.is(Class::Salu));
 pub(super) const VALU: Who = Who("a VALU instruction", Facts::is_valu);
-pub(super) const VECTOR: Who = Who("a vector instruction", |i| i.is_valu() || i.is_memory());
+pub(super) const VECTOR: Who = Who("a vector instruction", Facts::is_vector);
 pub(super) const MEMORY: Who = Who("a memory instruction", Facts::is_memory);
 pub(super) const VMEM: Who = Who("a vector memory instruction", Facts::is_vmem);
 pub(super) const SMEM: Who = Who("a scalar memory instruction", Facts::is_smem);
+
+pub(super) const VMEM_LOAD: Who = Who("a vector load", |i| i.is_vmem() && i.operand(Role::Dst).is_some());
+const SELF_LOAD: Who = Who("a load that overwrites its own address", |i| {
+    let overwrites = |result: &Use| i.uses.iter().any(|used| ADDRESS.1(used) && used.shared_with(result).is_some());
+    (i.is_smem() || i.is_vmem()) && i.operand(Role::Dst).is_some_and(overwrites)
+});
+pub(super) const SCALAR_SELF_LOAD: Who = Who(SELF_LOAD.0, |i| i.is_smem() && SELF_LOAD.1(i));
+pub(super) const VECTOR_SELF_LOAD: Who = Who(SELF_LOAD.0, |i| i.is_vmem() && SELF_LOAD.1(i));
 
 pub(super) const SETREG: Who = Who("`s_setreg`", |i| i.register_set().is_some());
 pub(super) const GET_OR_SETREG: Who =
@@ -29,6 +37,11 @@ pub(super) const GET_STATUS: Who = Who("a read of the wave's status", |i| {
     use hwreg::{EXCP_FLAG_PRIV, EXCP_FLAG_USER, STATE_PRIV, STATUS};
     matches!(i.register_got(), Some(STATUS | STATE_PRIV | EXCP_FLAG_PRIV | EXCP_FLAG_USER))
 });
+pub(super) const SETHALT: Who = Who("`s_sethalt`", |i| i.name == "s_sethalt");
+pub(super) const SETPRIO: Who = Who("`s_setprio`", |i| i.name == "s_setprio");
+pub(super) const GET_HALT: Who =
+    Who("a read of the wave's status", |i| matches!(i.register_got(), Some(hwreg::STATUS | hwreg::STATE_PRIV)));
+pub(super) const GET_PRIORITY: Who = Who("a read of STATE_PRIV", |i| i.register_got() == Some(hwreg::STATE_PRIV));
 pub(super) const DEALLOCATION: Who = Who("the message that frees the VGPRs", |i| {
     const MSG_DEALLOC_VGPRS: u32 = 3;
     i.name == "s_sendmsg" && i.immediate() & 0xff == MSG_DEALLOC_VGPRS
@@ -40,10 +53,12 @@ pub(super) const S102_WRITE: Who = Who("a write to s102 or s103", |i| {
     i.uses.iter().any(|used| used.written && used.is_in(RegFile::Sgpr) && matches!(used.reg.index(), 102 | 103))
 });
 
-/// Those that take M0 before the scalar ALU can forward it.
+/// Those that take M0 before the scalar ALU can forward it. The guides leave out buffer loads to LDS, and shipped
+/// kernels issue those at once.
 pub(super) const M0_USER: Who = Who("an instruction", |i| {
     let is_named = ["s_sendmsg", "s_ttracedata", "s_movrel"].iter().any(|name| i.name.starts_with(name));
-    is_named || i.is_gds() || i.is_copy() || i.name.contains("addtid") || i.inst.encoding() == Encoding::Vintrp
+    let is_copy = i.is_copy() && !i.name.starts_with("buffer_load");
+    is_named || i.is_gds() || is_copy || i.name.contains("addtid") || i.inst.encoding() == Encoding::Vintrp
 });
 
 pub(super) const EXEC_WRITER: Who = Who("a VALU write to EXEC", |i| i.is_valu() && i.writes(RegFile::Exec));
@@ -70,7 +85,7 @@ pub(super) const PART_WRITER: Who = Who("an instruction with a destination selec
     let packs_bytes = i.name.starts_with("v_cvt") && i.operand(Role::Dst).is_some_and(|result| result.read);
     match i.inst.encoding() {
         _ if i.inst.has_modifier(Modifier::DstSel) => i.inst.modifier(Modifier::DstSel) != WHOLE_DWORD,
-        Encoding::Vop3 if packs_bytes && i.name.contains("fp4") => true,
+        Encoding::Vop3 if packs_bytes && i.name.contains("fp4") => i.name.contains("sr_") || op_sel & 0b1100 != 0,
         Encoding::Vop3 if packs_bytes && i.name.contains("sr_") && i.name.contains("8_") => op_sel & 0b1100 != 0,
         Encoding::Vop3 => op_sel & 0b1000 != 0,
         _ => false,
@@ -117,6 +132,10 @@ pub(super) const READS_VGPR: Part = Part("reads", |used| used.read && used.is_in
 /// EXEC counts only where it is named.
 pub(super) const READS_SCALAR: Part =
     Part("reads", |used| used.read && !used.is_vector() && (used.role.is_some() || !used.is_in(RegFile::Exec)));
+/// A carry-in or the condition of `v_cndmask` takes another way, and needs no wait.
+pub(super) const READS_CONSTANT: Part =
+    Part("reads", |used| READS_SCALAR.1(used) && used.role.is_some() && !used.is_mask);
+const ADDRESS: Part = Part("reads", |used| used.read && !matches!(used.role, None | Some(Role::Dst | Role::Data0)));
 pub(super) const WRITES_SCALAR: Part = Part("writes", |used| used.written && !used.is_vector());
 pub(super) const READS_VCC: Part = Part("reads", |used| used.role.is_none() && used.is_in(RegFile::Vcc));
 pub(super) const READS_M0: Part = Part("reads", |used| used.read && used.is_in(RegFile::M0));
@@ -137,8 +156,7 @@ pub(super) const SOURCES_READ: Cure = Cure::Waits(&[Depctr::VM_VSRC]);
 pub(super) const SGPRS_WRITTEN: Cure = Cure::Waits(&[Depctr::SA_SDST, Depctr::VA_SDST]);
 pub(super) const IDLE: Cure = Cure::Other("`s_wait_idle`", |i| i.drains(Depctr::VA_VDST) && i.drains(Depctr::SA_SDST));
 pub(super) const A_NOP: Cure = Cure::Other("`s_nop 0`", |i| i.name == "s_nop");
-/// The sequencer drops a `v_nop`.
-pub(super) const A_REAL_VALU: Cure =
-    Cure::Other("a VALU instruction other than `v_nop`", |i| i.is_valu() && i.name != "v_nop");
+/// The guides allow `v_nop`, so it passes. LLVM holds that the sequencer drops it, so it is not advised.
+pub(super) const ANY_VALU: Cure = Cure::Other("a VALU instruction, such as `v_mov_b32 v0, v0`,", Facts::is_valu);
 pub(super) const END_OF_SCALAR_CLAUSE: Cure = Cure::Other("`s_nop 0`, to end the clause,", |i| !i.is_smem());
 pub(super) const END_OF_VECTOR_CLAUSE: Cure = Cure::Other("`s_nop 0`, to end the clause,", |i| !i.is_vmem());

@@ -1,7 +1,9 @@
 //! What the rules ask of an instruction, worked out once.
 
-use bitvec::BitArr;
-use wavetank_isa::{Access, Class, Encoding, Generation, Half, Inst, Modifier, Reg, RegFile, Role, Target};
+use bitvec::prelude::*;
+use wavetank_isa::{
+    Access, Class, Encoding, Generation, Half, Inst, Modifier, OperandType, Reg, RegFile, Role, Target,
+};
 
 use crate::machine::Sreg;
 
@@ -10,21 +12,21 @@ const SCALAR_PLACES: u32 = 256;
 const FOOTPRINT_BITS: u32 = 127;
 
 /// Registers folded into few bits. Sets whose footprints do not meet have no register in common.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Footprint(BitArr!(for FOOTPRINT_BITS as usize, in u64));
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Footprint([u64; 2]);
 
 impl Footprint {
     pub fn of<'a>(uses: impl Iterator<Item = &'a Use>) -> Self {
         let mut footprint = Self::default();
         for place in uses.flat_map(|used| used.start / 2..used.end.div_ceil(2)) {
-            footprint.0.set((place % FOOTPRINT_BITS) as usize, true);
+            footprint.0.view_bits_mut::<Lsb0>().set((place % FOOTPRINT_BITS) as usize, true);
         }
         footprint
     }
 
     #[inline]
     pub fn meets(self, other: Self) -> bool {
-        self.0.data[0] & other.0.data[0] | self.0.data[1] & other.0.data[1] != 0
+        self.0[0] & other.0[0] | self.0[1] & other.0[1] != 0
     }
 }
 
@@ -36,6 +38,8 @@ pub(crate) struct Use {
     pub role: Option<Role>,
     pub read: bool,
     pub written: bool,
+    /// Whether it has a bit for each lane.
+    pub is_mask: bool,
     /// Where it is kept, in halves of registers, so that an AGPR and the VGPR at the same place overlap.
     start: u32,
     end: u32,
@@ -51,7 +55,8 @@ impl Use {
             _ => Sreg::of(reg)?.0.into(),
         };
         let Access { role, read, written, .. } = access;
-        let whole = Self { reg, role, read, written, start: 2 * place, end: 2 * (place + reg.dwords()) };
+        let is_mask = access.operand.ty == OperandType::Mask;
+        let whole = Self { reg, role, read, written, is_mask, start: 2 * place, end: 2 * (place + reg.dwords()) };
         Some(reg.half().map_or(whole, |half| whole.narrowed(half)))
     }
 
@@ -78,6 +83,16 @@ impl Use {
     pub fn shared_with(&self, other: &Self) -> Option<Reg> {
         let (start, end) = (self.start.max(other.start), self.end.min(other.end));
         (start < end).then(|| self.part(start / 2, end.div_ceil(2)))
+    }
+
+    /// A bit for each half register of this operand that the other also names, as far as 64 bits go.
+    pub fn halves_shared_with(&self, other: &Self) -> u64 {
+        let below = |place: u32| !u64::MAX.unbounded_shl(place.clamp(self.start, self.end) - self.start);
+        below(other.end) & !below(other.start)
+    }
+
+    pub fn halves(&self) -> u32 {
+        self.end - self.start
     }
 
     fn part(&self, first: u32, end: u32) -> Reg {
@@ -161,6 +176,10 @@ impl Facts {
 
     pub fn may_touch_lds(&self) -> bool {
         self.is_ds() || self.inst.encoding() == Encoding::Flat || self.is_copy()
+    }
+
+    pub fn is_vector(&self) -> bool {
+        self.is_valu() || self.is_memory()
     }
 
     pub fn is_gds(&self) -> bool {

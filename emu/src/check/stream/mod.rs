@@ -4,6 +4,7 @@
 //! every path.
 
 mod facts;
+mod memo;
 mod run;
 #[cfg(test)]
 pub(super) mod tests;
@@ -14,8 +15,8 @@ use wavetank_isa::{Inst, Target};
 
 pub(crate) use self::facts::{Depctr, Facts, Footprint, Use, hwreg};
 pub(super) use self::run::Stream;
-use super::hazard::{Roles, Rules};
-use super::waitcnt::{Effect, WaveId};
+use super::hazard::{History, Roles, Rules};
+use super::waitcnt::{Effect, InFlight, WaveId};
 use crate::finding::Stop;
 use crate::{Finding, Kind, Place};
 
@@ -27,7 +28,7 @@ pub(crate) struct Site {
     pub(super) roles: Roles,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SiteId(u32);
 
 /// The instructions of one kernel or function.
@@ -78,12 +79,37 @@ impl Index<SiteId> for Sites {
     }
 }
 
+/// All that the models remember of the instructions on a path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Past {
+    pub in_flight: InFlight,
+    pub history: History,
+}
+
+impl Past {
+    pub fn step(&mut self, sites: &Sites, id: SiteId, is_expert: bool, found: &mut Vec<Violation>) {
+        self.in_flight.step(sites, id, is_expert, found);
+        self.history.step(sites, id, found);
+    }
+
+    /// Adds another path, and tells whether that changed anything.
+    pub fn join(&mut self, other: &Self) -> bool {
+        self.in_flight.join(&other.in_flight) | self.history.join(&other.history)
+    }
+
+    /// One more than the instructions that it remembers. The cost of a step is in proportion.
+    pub fn size(&self) -> usize {
+        1 + self.in_flight.len() + self.history.len()
+    }
+}
+
 /// What a model finds at the instruction that it steps over.
 #[derive(Clone, Debug)]
 pub(crate) struct Violation {
     pub kind: Kind,
     message: String,
     help: Option<String>,
+    lanes: Option<u64>,
     earlier: Vec<Earlier>,
 }
 
@@ -98,7 +124,7 @@ struct Earlier {
 impl Violation {
     #[cold]
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), help: None, earlier: Vec::new() }
+        Self { kind, message: message.into(), help: None, lanes: None, earlier: Vec::new() }
     }
 
     /// Says that a check has no answer here, if it has none.
@@ -122,6 +148,10 @@ impl Violation {
         self
     }
 
+    pub fn in_lanes(self, lanes: Option<u64>) -> Self {
+        Self { lanes, ..self }
+    }
+
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
@@ -134,7 +164,7 @@ impl Violation {
     /// `locate` gives the place of an earlier instruction, in another wave if one is named.
     pub fn into_finding(self, place: Place, locate: impl Fn(SiteId, Option<WaveId>) -> Place) -> Box<Finding> {
         let mut finding = Stop::new(self.kind, self.message).at(place);
-        finding.help = self.help;
+        (finding.help, finding.lanes) = (self.help, self.lanes);
         finding
             .related
             .extend(self.earlier.into_iter().map(|earlier| (earlier.label, locate(earlier.site, earlier.wave))));

@@ -2,9 +2,10 @@
 
 use wavetank_isa::Setting;
 
+use super::memo::{Manner, Memo, Trail};
 use super::{SiteId, Sites, Violation, hwreg};
-use crate::check::hazard::{History, Rules};
-use crate::check::waitcnt::{InFlight, LdsInFlight};
+use crate::check::hazard::Rules;
+use crate::check::waitcnt::LdsInFlight;
 use crate::check::{Checker, Checks, Findings, State, registers};
 use crate::machine::{Cluster, Dispatch, Phase, Sreg, Wave};
 use crate::observer::Step;
@@ -14,15 +15,20 @@ pub(in crate::check) struct Stream<'a> {
     dispatch: &'a Dispatch,
     kinds: Vec<Kind>,
     sites: Sites,
+    memo: Memo,
     /// What the present step has found.
     found: Vec<Violation>,
 }
 
 #[derive(Default)]
 pub(in crate::check) struct WaveState {
-    in_flight: InFlight,
-    history: History,
+    trail: Trail,
     passed: Option<Phase>,
+}
+
+pub(in crate::check) struct Plan {
+    site: SiteId,
+    is_skipped: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -33,11 +39,12 @@ impl<'a> Stream<'a> {
         let kinds: Vec<_> = checks.kinds().filter(|kind| Self::KINDS.contains(kind)).collect();
         let rules = Rules::new(dispatch.target, dispatch.target.xnack() == Setting::On);
         let sites = Sites::new(dispatch.target, dispatch.descriptor.accum_offset(), rules);
-        (!kinds.is_empty()).then_some(Self { dispatch, kinds, sites, found: Vec::new() })
+        (!kinds.is_empty()).then_some(Self { dispatch, kinds, sites, memo: Memo::default(), found: Vec::new() })
     }
 
     #[cold]
-    fn report(&mut self, step: &Step<'_>, findings: &mut Findings) {
+    fn report(&mut self, step: &Step<'_>, id: SiteId, findings: &mut Findings) {
+        let active = Some(step.wave.exec()).filter(|&lanes| lanes != 0 && self.sites[id].facts.is_vector());
         let locate = |site: SiteId, wave: Option<(usize, usize)>| {
             let ((group, wave), site) = (wave.unwrap_or((step.wave.group, step.wave.index)), &self.sites[site]);
             let instruction = Some(site.facts.inst.to_string());
@@ -57,6 +64,7 @@ impl<'a> Stream<'a> {
                 ),
             };
             if self.kinds.contains(&check) {
+                let violation = Violation { lanes: violation.lanes.or(active), ..violation };
                 findings.report(violation.kind, [cause, 0], |_| violation.into_finding(step.place(), locate));
             }
         }
@@ -64,16 +72,19 @@ impl<'a> Stream<'a> {
 }
 
 impl Checker for Stream<'_> {
-    type Plan = SiteId;
+    type Plan = Plan;
     type Wave = WaveState;
     type Cluster = LdsInFlight;
 
-    fn plan(&mut self, step: &Step<'_>) -> SiteId {
+    fn plan(&mut self, step: &Step<'_>) -> Plan {
         let id = self.sites.add(step.address, step.inst.clone());
         let facts = &self.sites[id].facts;
         self.found.extend(Violation::unless_modelled(facts));
         self.found.extend(registers::check(facts, &self.dispatch.descriptor));
-        id
+        Plan {
+            site: id,
+            is_skipped: facts.is_vector() && step.wave.mode.skips_vector_instructions(self.sites.target()),
+        }
     }
 
     fn start_cluster(&mut self, _: &Cluster) -> LdsInFlight {
@@ -84,24 +95,22 @@ impl Checker for Stream<'_> {
         WaveState::default()
     }
 
-    fn before(&mut self, step: &Step<'_>, State { plan: &id, wave, .. }: State<'_, Self>, findings: &mut Findings) {
-        let facts = &self.sites[id].facts;
-        if step.wave.mode.skips_vector_instructions(self.sites.target()) && (facts.is_valu() || facts.is_memory()) {
-            wave.history.skip(&self.sites);
-        } else {
-            let is_expert = step.wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0;
-            wave.in_flight.step(&self.sites, id, is_expert, &mut self.found);
-            wave.history.step(&self.sites, id, &mut self.found);
-        }
+    fn before(&mut self, step: &Step<'_>, State { plan, wave, .. }: State<'_, Self>, findings: &mut Findings) {
+        let manner = match () {
+            () if plan.is_skipped => Manner::Skipped,
+            () if step.wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0 => Manner::Expert,
+            () => Manner::Plain,
+        };
+        self.memo.step(&mut wave.trail, &self.sites, plan.site, manner, &mut self.found);
         if !self.found.is_empty() {
-            self.report(step, findings);
+            self.report(step, plan.site, findings);
         }
     }
 
-    fn after(&mut self, step: &Step<'_>, State { plan: &id, wave, cluster }: State<'_, Self>, findings: &mut Findings) {
-        cluster.step(&self.sites, id, step, wave.passed, &mut self.found);
+    fn after(&mut self, step: &Step<'_>, State { plan, wave, cluster }: State<'_, Self>, findings: &mut Findings) {
+        cluster.step(&self.sites, plan.site, step, wave.passed, &mut self.found);
         if !self.found.is_empty() {
-            self.report(step, findings);
+            self.report(step, plan.site, findings);
         }
     }
 

@@ -5,7 +5,7 @@ use wavetank_isa::{self as isa, Class, Encoding, Family, Generation, Role, Targe
 use crate::check::stream::{Depctr, Facts};
 
 /// Named as on gfx12. Before that `Load` is vmcnt, `Store` is vscnt and `Ds` is lgkmcnt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Counter {
     Load,
     Store,
@@ -77,7 +77,7 @@ impl Counter {
 }
 
 /// Instructions of one counter and one queue complete in the order in which they were issued.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Queue {
     /// Only a count of zero shows that one of these is complete.
     Unordered,
@@ -95,7 +95,7 @@ pub(crate) enum Queue {
 }
 
 /// Which of an instruction's registers others must leave alone while a counter counts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Guard {
     /// Nothing may touch its results.
     Results,
@@ -107,7 +107,7 @@ pub(crate) enum Guard {
 }
 
 /// An instruction's place on one counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ticket {
     pub counter: Counter,
     pub queue: Queue,

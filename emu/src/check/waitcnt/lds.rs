@@ -71,8 +71,8 @@ fn merged<'a>(accesses: impl Iterator<Item = &'a Access>) -> Rc<[Range<u64>]> {
 }
 
 impl Transfer {
-    /// The first access that conflicts with this transfer. `span` holds them all.
-    fn conflict<'a>(&self, accesses: &'a [Access], span: &Range<u64>) -> Option<&'a Access> {
+    /// The accesses that conflict with this transfer, if any do. `span` holds them all.
+    fn conflicts<'a>(&self, accesses: &'a [Access], span: &Range<u64>) -> Option<Vec<&'a Access>> {
         let meets = |range: &Range<u64>| {
             let next = self.bytes.partition_point(|held| held.end <= range.start);
             self.bytes.get(next).is_some_and(|held| held.start < range.end)
@@ -82,10 +82,11 @@ impl Transfer {
             matches!((self.kind, kind), (Load, Load) | (Atomic { .. }, Atomic { .. }))
         };
         let conflicts = |access: &&Access| !commutes(access.kind) && place(access).is_some_and(|range| meets(&range));
-        if meets(span) { accesses.iter().find(conflicts) } else { None }
+        meets(span).then(|| accesses.iter().filter(conflicts).collect()).filter(|found: &Vec<_>| !found.is_empty())
     }
 
-    fn describe(&self, access: &Access, cause: &str) -> Violation {
+    fn describe(&self, accesses: &[&Access], cause: &str) -> Violation {
+        let access = accesses[0];
         let verb = if access.kind == AccessKind::Load { "read" } else { "written" };
         let what = match (self.is_copy, self.kind) {
             (true, AccessKind::Load) => "a copy from it",
@@ -93,6 +94,7 @@ impl Transfer {
             (false, _) => "a write to it",
         };
         Violation::new(Kind::Waitcnt, format!("LDS+{:#x} is {verb}, but {what} {cause}", access.address))
+            .in_lanes(Access::lanes(accesses.iter().copied()))
             .after_in(self.wave, self.site, ISSUED)
     }
 
@@ -113,12 +115,12 @@ impl LdsInFlight {
         found: &mut Vec<Violation>,
     ) {
         let (site, wave) = (&sites[id], (step.wave.group, step.wave.index));
-        if !self.transfers.is_empty() {
+        if site.effect.concerns_lds {
             self.count(sites, site, wave);
-        }
-        if site.facts.may_touch_lds() && !step.accesses.is_empty() {
-            self.check(sites, site, step, passed, found);
-            self.issue(site, id, step.accesses, wave);
+            if site.facts.may_touch_lds() && !step.accesses.is_empty() {
+                self.check(sites, site, step, passed, found);
+                self.issue(site, id, step.accesses, wave);
+            }
         }
         if let Some(phase) = step.signalled {
             self.signal(id, wave, phase);
@@ -129,7 +131,7 @@ impl LdsInFlight {
         let effect = &site.effect;
         if site.facts.name == "s_endpgm" {
             self.transfers.retain(|transfer| transfer.wave != wave);
-        } else if !effect.waits.is_empty() || site.facts.is_memory() {
+        } else {
             self.transfers.retain_mut(|transfer| {
                 let Transfer { ticket, younger, .. } = *transfer;
                 let is_retired = || effect.waits.iter().any(|wait| wait.retires(ticket, younger));
@@ -163,15 +165,16 @@ impl LdsInFlight {
         let late = self.unpublished.iter().filter(|late| Some(late.phase) == passed && late.transfer.wave != wave);
         let late = late.filter(|late| late.phase.barrier == BarrierId::Cluster || late.transfer.wave.0 == wave.0);
         let mut copies = self.transfers.iter().rev().filter(|transfer| transfer.is_copy && !is_ordered(transfer));
-        if let Some((late, access)) =
-            late.rev().find_map(|late| Some((late, late.transfer.conflict(step.accesses, &span)?)))
+        if let Some((late, accesses)) =
+            late.rev().find_map(|late| Some((late, late.transfer.conflicts(step.accesses, &span)?)))
         {
-            let violation = late.transfer.describe(access, "was still in flight at the barrier");
+            let violation = late.transfer.describe(&accesses, "was still in flight at the barrier");
             let violation = violation.after_in(late.transfer.wave, late.barrier, "the barrier is here");
             found.push(violation.help(format!("needs {} before the barrier", late.transfer.wait(sites))));
-        } else if let Some((copy, access)) = copies.find_map(|copy| Some((copy, copy.conflict(step.accesses, &span)?)))
+        } else if let Some((copy, accesses)) =
+            copies.find_map(|copy| Some((copy, copy.conflicts(step.accesses, &span)?)))
         {
-            let violation = copy.describe(access, "is still in flight");
+            let violation = copy.describe(&accesses, "is still in flight");
             found.push(match copy.wave == wave {
                 true => violation.needs(copy.wait(sites)),
                 false => violation.help(format!("the wave that copies needs {}, and then a barrier", copy.wait(sites))),

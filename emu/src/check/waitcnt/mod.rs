@@ -27,6 +27,8 @@ pub(crate) struct Effect {
     /// For each kind of `Guard`, the registers by which this instruction could break it.
     threats: [Footprint; 4],
     write_order: Option<isa::Counter>,
+    /// Whether it can start or finish a transfer of LDS, or use what one holds.
+    concerns_lds: bool,
 }
 
 impl Effect {
@@ -34,8 +36,10 @@ impl Effect {
         let guarded = |ticket: Ticket| Footprint::of(facts.uses.iter().filter(|used| ticket.guard().covers(used)));
         let threat = |guard: Guard| Footprint::of(facts.uses.iter().filter(|used| guard.forbids(facts, used)));
         let guards = [Guard::Results, Guard::VectorResults, Guard::Sources, Guard::VectorSources];
+        let waits = counter::waits(facts);
         Self {
-            waits: counter::waits(facts),
+            concerns_lds: facts.is_memory() || !waits.is_empty() || facts.name == "s_endpgm",
+            waits,
             tickets: counter::tickets(facts).into_iter().map(|ticket| (ticket, guarded(ticket))).collect(),
             threats: guards.map(threat),
             write_order: counter::write_order(facts),
@@ -64,13 +68,18 @@ impl Guard {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Pending {
     site: SiteId,
     ticket: Ticket,
     younger: u8,
     guard: Guard,
     guarded: Footprint,
+    /// Of a VALU instruction: a bit for each half of its results that another has written since. Hardware orders
+    /// those two, so only the later one needs a wait.
+    replaced: u64,
+    /// Whether every path on which it is in flight has since branched backwards.
+    has_looped: bool,
 }
 
 impl Pending {
@@ -85,16 +94,30 @@ impl Pending {
         // A 16-bit load of gfx11 can undo what the VALU does to the other half (LLVM's D16Writes32BitVgpr).
         let whole = later.facts.is_valu() && later.facts.inst.target().generation() == Generation::Gfx11;
         let guarded = || earlier.facts.uses.iter().filter(|used| self.guard.covers(used));
+        let is_replaced = |used: &Use| self.replaced != 0 && self.halves_in(earlier, used) & !self.replaced == 0;
         let mut forbidden = later.facts.uses.iter().filter(|used| self.guard.forbids(&later.facts, used));
         forbidden.find_map(|used| {
             let reg = guarded().find_map(|other| used.shared_with(&if whole { other.widened() } else { *other }))?;
-            (used.read || !in_order).then_some((reg, used.read))
+            ((used.read || !in_order) && !is_replaced(used)).then_some((reg, used.read))
         })
+    }
+
+    /// A bit for each half of the guarded registers that an operand names.
+    fn halves_in(&self, earlier: &Site, used: &Use) -> u64 {
+        let guarded = earlier.facts.uses.iter().filter(|ours| self.guard.covers(ours));
+        guarded.fold(0, |bits, ours| bits.unbounded_shl(ours.halves()) | ours.halves_shared_with(used))
+    }
+
+    /// Whether the two guard the very same registers.
+    fn is_like(&self, other: &Self, sites: &Sites) -> bool {
+        let registers =
+            |site: SiteId| sites[site].facts.uses.iter().filter(|used| self.guard.covers(used)).map(|used| used.reg);
+        self.guarded == other.guarded && registers(self.site).eq(registers(other.site))
     }
 }
 
 /// What one wave has in flight.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct InFlight {
     pending: Vec<Pending>,
     /// In a function, a bit for each counter that may still count instructions of its caller.
@@ -121,19 +144,34 @@ impl InFlight {
         }
         for &(ticket, guarded) in &site.effect.tickets {
             if is_expert || !ticket.counter.is_expert() {
-                self.issue(Pending { site: id, ticket, younger: 0, guard: ticket.guard(), guarded }, sites.target());
+                let guard = ticket.guard();
+                self.issue(
+                    Pending { site: id, ticket, younger: 0, guard, guarded, replaced: 0, has_looped: false },
+                    sites,
+                );
             }
         }
     }
 
-    fn issue(&mut self, new: Pending, target: Target) {
-        let (limit, step) = (new.ticket.counter.limit(target), u8::from(new.ticket.queue != Queue::Unordered));
+    fn issue(&mut self, new: Pending, sites: &Sites) {
+        let limit = new.ticket.counter.limit(sites.target());
         self.pending.retain_mut(|old| {
-            let same_queue = old.ticket == new.ticket;
-            old.younger += if same_queue { step } else { 0 };
-            !same_queue || (old.site != new.site && old.younger < limit)
+            if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
+                return !old.is_like(&new, sites);
+            } else if old.ticket == new.ticket {
+                old.younger += 1;
+                return old.site != new.site && old.younger < limit;
+            } else if [old.guard, new.guard] == [Guard::VectorResults; 2] && old.guarded.meets(new.guarded) {
+                let results = sites[new.site].facts.uses.iter().filter(|used| used.written);
+                old.replaced |= results.fold(0, |bits, used| bits | old.halves_in(&sites[old.site], used));
+            }
+            true
         });
-        self.pending.push(new);
+        // A store with no result matters only to its other tickets, and to a barrier.
+        let has_stages = sites.target().generation() >= Generation::Gfx12;
+        if new.guarded != Footprint::default() || has_stages || writes_lds(&new, sites) {
+            self.pending.push(new);
+        }
     }
 
     fn wait(&mut self, wait: Wait) {
@@ -196,13 +234,22 @@ impl InFlight {
         Some(violation.after(pending.site, ISSUED).needs(wait_list(sites.target(), [pending.needed_wait()])))
     }
 
-    /// For when addresses are not known: any write to LDS may be one that the barrier should publish.
+    pub fn branch_backwards(&mut self) {
+        self.pending.iter_mut().for_each(|pending| pending.has_looped = true);
+    }
+
+    /// For when addresses are not known: any write to LDS may be one that the barrier should publish. One from an
+    /// earlier trip of a loop is let pass, since shipped code leaves those in flight where no other wave reads them.
     pub fn check_barrier(&mut self, sites: &Sites) -> Option<Violation> {
-        let writes = self.pending.iter().filter(|pending| writes_lds(pending, sites));
+        let writes = self.pending.iter().filter(|pending| writes_lds(pending, sites) && !pending.has_looped);
         let pending = *writes.min_by_key(|pending| pending.younger)?;
         self.wait(pending.needed_wait());
         let violation = Violation::new(Kind::Waitcnt, "a write to LDS is still in flight at the barrier");
         Some(violation.after(pending.site, ISSUED).needs(wait_list(sites.target(), [pending.needed_wait()])))
+    }
+
+    pub fn len(&self) -> usize {
+        self.pending.len()
     }
 
     /// Adds what another path has in flight, and tells whether that changed anything.
@@ -210,12 +257,17 @@ impl InFlight {
         let mut changed = other.inherited & !self.inherited != 0;
         self.inherited |= other.inherited;
         for theirs in &other.pending {
-            match self.pending.iter_mut().find(|ours| (ours.site, ours.ticket) == (theirs.site, theirs.ticket)) {
-                Some(ours) if ours.younger <= theirs.younger => continue,
-                Some(ours) => ours.younger = theirs.younger,
-                None => self.pending.push(*theirs),
-            }
-            changed = true;
+            let same = |ours: &&mut Pending| (ours.site, ours.ticket) == (theirs.site, theirs.ticket);
+            let Some(ours) = self.pending.iter_mut().find(same) else {
+                self.pending.push(*theirs);
+                changed = true;
+                continue;
+            };
+            let before = *ours;
+            ours.younger = ours.younger.min(theirs.younger);
+            ours.replaced &= theirs.replaced;
+            ours.has_looped &= theirs.has_looped;
+            changed |= *ours != before;
         }
         changed
     }
