@@ -113,28 +113,49 @@ pub(crate) enum Peer {
     Computed,
 }
 
-/// Consecutive bytes that an instruction touched, or would have. Longer runs come as several accesses.
+/// Consecutive bytes that an instruction touched, or would have. Neighbouring lanes that all touch the same bytes, or
+/// each the next ones, may share an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Access {
     pub kind: AccessKind,
     pub space: Space,
     pub address: u64,
+    /// Of all its lanes together.
+    pub len: u16,
     pub reach: Reach,
-    /// None for an access that the wave makes as a whole.
+    /// The first lane. None for an access that the wave makes as a whole.
     pub lane: Option<u8>,
+    pub lane_count: u8,
+    /// What one lane touches, at most `MAX_BYTES`. More comes as several accesses.
+    pub lane_len: u8,
     pub peer: Peer,
-    /// The first byte's offset in the peer.
+    /// The first byte's offset in each lane's peer.
     pub position: u32,
-    pub len: u8,
-    pub data: [u8; Self::MAX_BYTES],
 }
 
 impl Access {
     pub const MAX_BYTES: usize = 16;
 
-    /// What was read, or what the memory holds afterwards.
-    pub fn bytes(&self) -> &[u8] {
-        &self.data[..self.len.into()]
+    /// Whether all its lanes have one address.
+    pub fn is_uniform(&self) -> bool {
+        self.len == self.lane_len.into()
+    }
+
+    /// The part that each lane made.
+    pub fn by_lane(&self) -> impl Iterator<Item = Self> {
+        let stride = if self.is_uniform() { 0 } else { self.lane_len.into() };
+        (0..self.lane_count).map(move |index| Self {
+            address: self.address.wrapping_add(u64::from(index) * stride),
+            len: self.lane_len.into(),
+            lane: self.lane.map(|first| first + index),
+            lane_count: 1,
+            ..*self
+        })
+    }
+
+    /// The part of the first lane that reaches an address.
+    pub fn lane_at(&self, address: u64) -> Self {
+        self.by_lane().find(|part| part.address + u64::from(part.len) > address).unwrap_or(*self)
     }
 
     /// As in `LDS+0x40`.
@@ -150,6 +171,7 @@ impl Access {
 
     /// The lanes that made some accesses, unless the wave made them as a whole.
     pub fn lanes<'a>(accesses: impl Iterator<Item = &'a Self>) -> Option<u64> {
-        accesses.filter_map(|access| Some(1 << access.lane?)).reduce(|lanes, lane| lanes | lane)
+        let lanes = |access: &Self| Some(u64::MAX >> (64 - access.lane_count) << access.lane?);
+        accesses.filter_map(lanes).reduce(|all, lanes| all | lanes)
     }
 }

@@ -3,13 +3,14 @@
 //! Changes are found by comparing the wave before and after, so a register that is reached indirectly shows too.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavetank_isa::{Generation, OperandType, Reg, RegFile, Value};
 
 use crate::lower::first_agpr;
-use crate::machine::{Dispatch, Sreg, Vreg, Wave, lanes_of};
-use crate::observer::{Access, AccessKind, Observer, Reach, Step};
-use crate::{Lanes, Memory};
+use crate::machine::{Cluster, Dispatch, Sreg, Vreg, Wave, lanes_of};
+use crate::observer::{Access, AccessKind, Observer, Reach, Space, Step};
+use crate::{Lanes, Memory, Region};
 
 pub(crate) struct Tracer<'a> {
     dispatch: &'a Dispatch,
@@ -75,19 +76,33 @@ impl<'a> Tracer<'a> {
         (Vreg::V0.0..wave.registers_end().0).map(Vreg).filter_map(show).collect()
     }
 
-    fn describe(&self, (access @ Access { kind, reach, .. }, bytes): &(Access, Vec<u8>)) -> String {
-        let place = access.describe_place(self.memory);
-        let values: Vec<u32> = match bytes.as_chunks() {
+    /// What the memory holds now.
+    fn contents(&self, cluster: &Cluster, space: Space, Range { start, end }: Range<u64>) -> Vec<u32> {
+        let mut bytes = vec![0; (end - start) as usize];
+        let local = |memory: &[u8]| memory[start as usize..end as usize].to_vec();
+        match space {
+            Space::Global => self.memory.read(start, &mut bytes).expect("it was just written"),
+            Space::Lds { group } => bytes = local(&cluster.groups[group].lds),
+            Space::Scratch { wave } => bytes = local(&cluster.scratch[wave]),
+        }
+        match bytes.as_chunks() {
             (dwords, []) => dwords.iter().map(|&dword| u32::from_le_bytes(dword)).collect(),
             _ => bytes.iter().map(|&byte| byte.into()).collect(),
-        };
+        }
+    }
+
+    fn describe(
+        &self,
+        cluster: &Cluster,
+        (access @ Access { kind, reach, address, .. }, len): (Access, u64),
+    ) -> String {
+        let place = access.describe_place(self.memory);
         match kind {
-            _ if *reach != Reach::Inside => format!("skipped {} bytes at {place}, which are out of range", bytes.len()),
-            AccessKind::Load | AccessKind::Atomic { changed: false } => {
-                format!("read {} bytes at {place}", bytes.len())
-            }
+            _ if reach != Reach::Inside => format!("skipped {len} bytes at {place}, which are out of range"),
+            AccessKind::Load | AccessKind::Atomic { changed: false } => format!("read {len} bytes at {place}"),
             AccessKind::Store { .. } | AccessKind::Atomic { changed: true } => {
-                format!("wrote {} bytes at {place}: {}", bytes.len(), compact(&values, false))
+                let values = self.contents(cluster, access.space, address..address + len);
+                format!("wrote {len} bytes at {place}: {}", compact(&values, false))
             }
         }
     }
@@ -118,27 +133,28 @@ impl Observer for Tracer<'_> {
             .collect();
         self.before.reserve(step.wave.registers_end());
         let scalars = self.scalar_changes(step.wave, &written);
-        let mut lines: Vec<_> = merged(step.accesses).iter().map(|access| self.describe(access)).collect();
+        let mut lines: Vec<_> =
+            merged(step.accesses, self.memory).into_iter().map(|access| self.describe(step.cluster, access)).collect();
         lines.extend(scalars.chunks(4).map(|some| some.join(", ")));
         lines.extend(self.vector_changes(step.wave, &written));
         lines.iter().for_each(|line| self.emit(&format!("      {line}")));
     }
 }
 
-/// Joins accesses that follow on in memory, and keeps the last of those to the same bytes.
-fn merged(accesses: &[Access]) -> Vec<(Access, Vec<u8>)> {
-    let class = |access: &Access| (access.kind, access.space, access.reach);
-    let mut merged: Vec<(Access, Vec<u8>)> = Vec::new();
+/// Joins accesses that follow on in memory, and drops repeats. Each comes with its length.
+fn merged(accesses: &[Access], memory: &Memory<'_>) -> Vec<(Access, u64)> {
+    let class = |access: &Access| {
+        let kind = if let AccessKind::Store { .. } = access.kind { None } else { Some(access.kind) };
+        let region = memory.region_from(access.address).filter(|_| access.space == Space::Global);
+        (kind, access.space, access.reach, region.map(Region::address))
+    };
+    let mut merged: Vec<(Access, u64)> = Vec::new();
     for access in accesses {
-        let more = access.bytes();
+        let more = u64::from(access.len);
         match merged.last_mut().filter(|(first, _)| class(first) == class(access)) {
-            Some((first, bytes)) if first.address.wrapping_add(bytes.len() as u64) == access.address => {
-                bytes.extend(more);
-            }
-            Some((first, bytes)) if (first.address, bytes.len()) == (access.address, more.len()) => {
-                bytes.copy_from_slice(more);
-            }
-            _ => merged.push((*access, more.to_vec())),
+            Some((first, len)) if first.address.wrapping_add(*len) == access.address => *len += more,
+            Some((first, len)) if (first.address, *len) == (access.address, more) => {}
+            _ => merged.push((*access, more)),
         }
     }
     merged

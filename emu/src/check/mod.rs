@@ -114,11 +114,13 @@ impl<C: Checker> AnyWatch for Watch<C> {
         self.plans.push(self.checker.plan(step));
     }
 
+    #[inline(always)]
     fn before(&mut self, step: &Step<'_>, findings: &mut Findings) {
         let (checker, state) = self.state(step);
         checker.before(step, state, findings);
     }
 
+    #[inline(always)]
     fn after(&mut self, step: &Step<'_>, findings: &mut Findings) {
         let (checker, state) = self.state(step);
         checker.after(step, state, findings);
@@ -130,9 +132,36 @@ impl<C: Checker> AnyWatch for Watch<C> {
     }
 }
 
+/// A field for each, since a call through a pointer would cost more than most checkers do for most instructions.
+#[derive(Default)]
+struct Watches<'a> {
+    stream: Option<Watch<stream::Stream<'a>>>,
+    bounds: Option<Watch<bounds::LdsBounds>>,
+    race: Option<Watch<race::Races<'a>>>,
+    uninit: Option<Watch<uninit::Uninit<'a>>>,
+}
+
+impl Watches<'_> {
+    #[inline(always)]
+    fn each(&mut self, mut visit: impl FnMut(&mut dyn AnyWatch)) {
+        if let Some(watch) = &mut self.stream {
+            visit(watch);
+        }
+        if let Some(watch) = &mut self.bounds {
+            visit(watch);
+        }
+        if let Some(watch) = &mut self.race {
+            visit(watch);
+        }
+        if let Some(watch) = &mut self.uninit {
+            visit(watch);
+        }
+    }
+}
+
 /// The checkers of one run.
 pub(crate) struct Checkers<'a> {
-    watches: Vec<Box<dyn AnyWatch + 'a>>,
+    watches: Watches<'a>,
     findings: Findings,
     waves_per_group: usize,
 }
@@ -142,16 +171,13 @@ impl<'a> Checkers<'a> {
     const MAX_PLANS: usize = 1 << 20;
 
     pub fn new(checks: Checks, dispatch: &'a Dispatch, memory: &'a Memory<'a>) -> Self {
-        let watch = |kind: Kind| -> Option<Box<dyn AnyWatch + 'a>> {
-            match kind {
-                Kind::Bounds => Some(Box::new(Watch::new(bounds::LdsBounds))),
-                Kind::Uninit => Some(Box::new(Watch::new(uninit::Uninit::new(dispatch, memory)))),
-                Kind::Race => Some(Box::new(Watch::new(race::Races::new(dispatch, memory)))),
-                _ => None,
-            }
+        let has = |kind| checks.kinds().any(|chosen| chosen == kind);
+        let watches = Watches {
+            stream: stream::Stream::new(checks, dispatch).map(Watch::new),
+            bounds: has(Kind::Bounds).then(|| Watch::new(bounds::LdsBounds)),
+            race: has(Kind::Race).then(|| Watch::new(race::Races::new(dispatch, memory))),
+            uninit: has(Kind::Uninit).then(|| Watch::new(uninit::Uninit::new(dispatch, memory))),
         };
-        let stream = stream::Stream::new(checks, dispatch).map(|stream| Box::new(Watch::new(stream)) as _);
-        let watches = stream.into_iter().chain(checks.kinds().filter_map(watch)).collect();
         Self { watches, findings: Findings::default(), waves_per_group: dispatch.waves_per_group() }
     }
 
@@ -164,8 +190,9 @@ impl<'a> Checkers<'a> {
     fn plan(&mut self, step: &Step<'_>) {
         if step.id < Self::MAX_PLANS {
             self.findings.remember(step);
-            self.watches.iter_mut().for_each(|watch| watch.plan(step));
-        } else if !std::mem::take(&mut self.watches).is_empty() {
+            self.watches.each(|watch| watch.plan(step));
+        } else if step.id == Self::MAX_PLANS {
+            self.watches = Watches::default();
             self.findings.give_up(step, format_args!("checking more than {} instructions", Self::MAX_PLANS));
         }
     }
@@ -173,26 +200,32 @@ impl<'a> Checkers<'a> {
 
 impl Observer for Checkers<'_> {
     fn start(&mut self, cluster: &Cluster, waves: &[Wave]) {
-        self.watches.iter_mut().for_each(|watch| watch.start(cluster, waves));
+        self.watches.each(|watch| watch.start(cluster, waves));
     }
 
     fn resume(&mut self, cluster: &Cluster, wave: &Wave, passed: Option<Phase>) {
         let number = wave.group * self.waves_per_group + wave.index;
-        self.watches.iter_mut().for_each(|watch| watch.resume(cluster.number, number, passed));
+        self.watches.each(|watch| watch.resume(cluster.number, number, passed));
     }
 
     fn before(&mut self, step: &Step<'_>) {
         if step.id >= self.findings.instructions() {
             self.plan(step);
         }
-        self.watches.iter_mut().for_each(|watch| watch.before(step, &mut self.findings));
+        self.watches.each(
+            #[inline(always)]
+            |watch| watch.before(step, &mut self.findings),
+        );
     }
 
     fn after(&mut self, step: &Step<'_>) {
-        self.watches.iter_mut().for_each(|watch| watch.after(step, &mut self.findings));
+        self.watches.each(
+            #[inline(always)]
+            |watch| watch.after(step, &mut self.findings),
+        );
     }
 
     fn end(&mut self, cluster: &Cluster) {
-        self.watches.iter_mut().for_each(|watch| watch.end(cluster.number));
+        self.watches.each(|watch| watch.end(cluster.number));
     }
 }

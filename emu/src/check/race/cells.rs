@@ -1,14 +1,17 @@
-//! The earlier accesses that are kept for each dword. They take nine times its size.
+//! The earlier accesses that are kept for each dword. They take under ten times its size, and far less where whole
+//! lines are accessed at once.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::clock::Time;
 use super::site::{Scope, Site};
 use crate::observer::{Access, AccessKind};
 
 const LINE_DWORDS: usize = 16;
-const PAGE_LINES: usize = 256;
+const LINE_BYTES: u64 = 4 * LINE_DWORDS as u64;
+const PAGE_LINES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum What {
@@ -67,6 +70,10 @@ impl Event {
         self.rest & Self::BYTES
     }
 
+    pub fn first_byte(self) -> u64 {
+        self.bytes().trailing_zeros().into()
+    }
+
     #[inline]
     pub fn what(self) -> What {
         [What::Load, What::Store, What::LoneStore, What::Atomic][(self.rest >> 4 & 3) as usize]
@@ -82,7 +89,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Cell([Event; 3]);
 
 impl Cell {
@@ -91,6 +98,11 @@ impl Cell {
     pub fn conflicts(&self, event: Event) -> impl Iterator<Item = Event> {
         let either_writes = move |other: &Event| event.what() != What::Load || other.what() != What::Load;
         self.0.into_iter().filter(move |other| other.bytes() & event.bytes() != 0).filter(either_writes)
+    }
+
+    #[inline]
+    fn may_hold_flag(&self) -> bool {
+        self.0.iter().any(|event| event.what().is_flag())
     }
 
     pub fn last_write(&self, event: Event) -> Option<Event> {
@@ -136,41 +148,76 @@ pub(super) enum Staleness {
 
 #[derive(Default)]
 struct Line {
-    cells: [Cell; LINE_DWORDS],
+    /// None before it is touched, and then one for all its dwords until an access tells them apart.
+    cells: Box<[Cell]>,
     staleness: Staleness,
 }
 
-type Page = [Option<Box<Line>>; PAGE_LINES];
+impl Line {
+    /// `bytes` has a bit for each of the line's.
+    #[inline]
+    fn visit(
+        &mut self,
+        bytes: u64,
+        address: u64,
+        is_flag: bool,
+        visit: &mut impl FnMut(&mut Cell, u64, u64, Staleness),
+    ) {
+        let needed = if bytes == u64::MAX && !is_flag { 1 } else { LINE_DWORDS };
+        if self.cells.len() < needed {
+            self.cells = vec![self.cells.first().copied().unwrap_or_default(); needed].into();
+        }
+        let first = bytes.trailing_zeros() as usize / 4;
+        // The last cell that was visited as a whole, before and after. Its neighbours mostly have the same past.
+        let mut last: Option<(Cell, Cell)> = None;
+        for (cell, dword) in self.cells[first..].iter_mut().zip(first as u64..) {
+            let (bytes, before) = (bytes >> (4 * dword) & Event::BYTES, *cell);
+            match last {
+                _ if bytes == 0 => break,
+                Some((like, after)) if bytes == Event::BYTES && like == before => *cell = after,
+                _ => {
+                    visit(cell, bytes, address + 4 * dword, self.staleness);
+                    last = (bytes == Event::BYTES && !is_flag && !before.may_hold_flag()).then_some((before, *cell));
+                }
+            }
+        }
+    }
+}
+
+type Page = [Line; PAGE_LINES];
 
 /// The cells of one address space. Lines are made as they are touched.
 #[derive(Default)]
 pub(super) struct Shadow {
     pages: Vec<Box<Page>>,
     /// From a page's number to its index.
-    indices: HashMap<u64, usize>,
+    indices: FxHashMap<u64, usize>,
     /// The same for some recent ones, each in the place that its number gives.
-    recent: [Option<(u64, usize)>; 16],
+    recent: [Option<(u64, usize)>; 32],
 }
 
 impl Shadow {
-    /// Calls `visit` for each dword of an access, with the bytes of it that are touched and its address.
+    /// Calls `visit` for each dword of an access, with the bytes of it that are touched and its address. One call may
+    /// stand for several dwords with the same past, unless they hold a flag, since only for a flag does the address count.
     #[inline]
-    pub fn visit(&mut self, access: &Access, site: &Site, mut visit: impl FnMut(&mut Cell, u64, u64, Staleness)) {
-        let (mut bytes, mut dword) = (((1 << access.len) - 1) << (access.address % 4), access.address / 4);
-        while bytes != 0 {
-            let line = self.line(dword / LINE_DWORDS as u64);
+    pub fn visit(
+        &mut self,
+        access: &Access,
+        site: &Site,
+        is_flag: bool,
+        mut visit: impl FnMut(&mut Cell, u64, u64, Staleness),
+    ) {
+        let (mut at, end) = (access.address, access.address + u64::from(access.len));
+        while at < end {
+            let (line, skipped) = (self.line(at / LINE_BYTES), at % LINE_BYTES);
             line.staleness = match (line.staleness, access.kind) {
                 (Staleness::NeverCached, AccessKind::Load) if site.scope < Scope::Device => Staleness::Cached,
                 (Staleness::Cached, AccessKind::Store { .. } | AccessKind::Atomic { .. }) => Staleness::Stale,
                 (staleness, _) => staleness,
             };
-            for cell in &mut line.cells[dword as usize % LINE_DWORDS..] {
-                visit(cell, bytes & Event::BYTES, 4 * dword, line.staleness);
-                (bytes, dword) = (bytes >> 4, dword + 1);
-                if bytes == 0 {
-                    break;
-                }
-            }
+            let len = (end - at).min(LINE_BYTES - skipped);
+            line.visit(u64::MAX >> (LINE_BYTES - len) << skipped, at - skipped, is_flag, &mut visit);
+            at += len;
         }
     }
 
@@ -178,18 +225,18 @@ impl Shadow {
     fn line(&mut self, number: u64) -> &mut Line {
         let page = number / PAGE_LINES as u64;
         // Buffers start at round addresses, so the high bits must count too.
-        let place = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
+        let place = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize;
         let index = match self.recent[place] {
             Some((recent, index)) if recent == page => index,
             _ => self.find_page(page, place),
         };
-        self.pages[index][number as usize % PAGE_LINES].get_or_insert_default()
+        &mut self.pages[index][number as usize % PAGE_LINES]
     }
 
     #[cold]
     fn find_page(&mut self, page: u64, place: usize) -> usize {
         let index = *self.indices.entry(page).or_insert_with(|| {
-            self.pages.push(Box::new([const { None }; PAGE_LINES]));
+            self.pages.push(Box::new(std::array::from_fn(|_| Line::default())));
             self.pages.len() - 1
         });
         self.recent[place] = Some((page, index));

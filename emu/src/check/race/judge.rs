@@ -40,7 +40,7 @@ impl Judge<'_> {
         &self,
         cell: &Cell,
         event: Event,
-        access: &Access,
+        (access, address): (&Access, u64),
         staleness: Staleness,
         step: &Step<'_>,
         findings: &mut Findings,
@@ -51,7 +51,14 @@ impl Judge<'_> {
                 && !is_harmless()
                 && !self.is_synchronisation(earlier, event, access.space)
             {
-                report::race(self.code, [earlier, event], gap, access, step, findings);
+                report::race(
+                    self.code,
+                    [earlier, event],
+                    gap,
+                    &access.lane_at(address + event.first_byte()),
+                    step,
+                    findings,
+                );
             }
         }
     }

@@ -24,8 +24,9 @@ mod progress;
 mod report;
 mod site;
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use self::cells::{Event, Shadow, What};
 use self::clock::{Clock, Flags, Knowledge, Time, Times};
@@ -65,7 +66,7 @@ pub(super) struct ClusterState {
     progress: Vec<Progress>,
     groups: Vec<GroupState>,
     /// By workgroup, which is 0 for the cluster's own.
-    barriers: HashMap<(usize, BarrierId), Arrivals>,
+    barriers: FxHashMap<(usize, BarrierId), Arrivals>,
 }
 
 #[derive(Default)]
@@ -168,7 +169,8 @@ impl<'a> Races<'a> {
         let site = &self.sites[step.id];
         let is_shared =
             |access: &&Access| access.reach == Reach::Inside && !matches!(access.space, Space::Scratch { .. });
-        let is_lone = site.can_be_flag && step.accesses.windows(2).all(|pair| pair[0].address == pair[1].address);
+        let is_at_start = |access: &Access| access.is_uniform() && access.address == step.accesses[0].address;
+        let is_lone = site.can_be_flag && step.accesses.iter().all(is_at_start);
         let writes_flag = step.accesses.last().is_some_and(|last| What::of(last, is_lone).is_flag());
         let release = writes_flag.then(|| cluster.release(wave, site, self.now));
         let (members, cluster_waves) = (cluster.members(step.wave.group), cluster.waves.clone());
@@ -183,10 +185,10 @@ impl<'a> Races<'a> {
             }
             let Tracked { shadow, flags } = if access.space == Space::Global { &mut self.global } else { &mut *lds };
             let event = Event::new(wave.number, self.now, step.id, What::of(access, is_lone));
-            shadow.visit(access, site, |cell, event_bytes, address, staleness| {
+            shadow.visit(access, site, event.what().is_flag(), |cell, event_bytes, address, staleness| {
                 let event = event.on(event_bytes);
                 if event.what().is_flag() || cell.conflicts(event).next().is_some() {
-                    judge.compare(cell, event, access, staleness, step, findings);
+                    judge.compare(cell, event, (access, address), staleness, step, findings);
                     judge.synchronise(cell, event, access.space, (flags, address), release.as_ref(), &mut learned);
                 }
                 cell.record(event, |earlier| judge.precedes(earlier), &judge.members);
@@ -215,7 +217,7 @@ impl Checker for Races<'_> {
             waves: wave_numbers(cluster),
             progress: vec![Progress::default(); wave_numbers(cluster).len()],
             groups: cluster.groups.iter().map(|_| GroupState::default()).collect(),
-            barriers: HashMap::new(),
+            barriers: FxHashMap::default(),
         }
     }
 

@@ -40,12 +40,29 @@ impl Bytes {
     }
 
     #[inline]
-    fn write(&mut self, access: &Access, undefined: Undefined) {
-        let start = access.address as usize;
-        if self.undefined.len() < start + Access::MAX_BYTES {
-            self.undefined.resize((start + Access::MAX_BYTES).next_multiple_of(GRANULE), u8::MAX);
+    fn reserve(&mut self, end: usize) {
+        if self.undefined.len() < end {
+            self.undefined.resize(end.next_multiple_of(GRANULE), u8::MAX);
             self.origins.resize(self.undefined.len() / GRANULE, None);
         }
+    }
+
+    /// Follows an access that sends defined bits, unless it would read undefined ones.
+    #[inline]
+    fn follow_defined(&mut self, access: &Access) -> bool {
+        let range = access.address as usize..access.address as usize + usize::from(access.len);
+        if let AccessKind::Store { .. } = access.kind {
+            self.reserve(range.end);
+            self.undefined[range].fill(0);
+            return true;
+        }
+        self.undefined.get(range).is_some_and(|bytes| bytes.iter().fold(0, |any, bits| any | bits) == 0)
+    }
+
+    #[inline]
+    fn write(&mut self, access: &Access, undefined: Undefined) {
+        let start = access.address as usize;
+        self.reserve(start + Access::MAX_BYTES);
         let bytes = self.undefined[start..].first_chunk_mut().expect("there is room");
         *bytes = (u128::from_le_bytes(*bytes) & !all_of(access) | undefined.map_or(0, |(bits, _)| bits)).to_le_bytes();
         if let Some((_, origin)) = undefined {
@@ -71,6 +88,16 @@ impl LocalMemory {
         Self {
             lds: vec![Bytes::default(); cluster.groups.len()],
             scratch: vec![Bytes::default(); cluster.scratch.len()],
+        }
+    }
+
+    /// As for `Bytes`.
+    #[inline]
+    fn follow_defined(&mut self, access: &Access) -> bool {
+        match (access.reach, access.space) {
+            (Reach::Inside, Space::Lds { group }) => self.lds[group].follow_defined(access),
+            (Reach::Inside, Space::Scratch { wave }) => self.scratch[wave].follow_defined(access),
+            (reach, _) => reach != Reach::PastEnd,
         }
     }
 
@@ -161,14 +188,18 @@ impl Transfer {
         findings: &mut Findings,
     ) {
         let data_is_defined = self.data.iter().all(|data| registers.undefined_lanes(data) == 0);
-        // Both stay empty, and allocate nothing, unless something is undefined.
+        let plain = step.accesses.iter().take_while(|access| data_is_defined && memory.follow_defined(access)).count();
+        if plain == step.accesses.len() {
+            return self.define_destination(step, registers);
+        }
         let (mut loaded, mut copied) = (Vec::new(), HashMap::new());
         let (mut escaped, mut escaped_lanes) = (None, None);
-        for access in step.accesses {
+        for access in step.accesses[plain..].iter().flat_map(Access::by_lane) {
+            let access = &access;
             let old = if let AccessKind::Store { .. } = access.kind { None } else { memory.read(access, step) };
             match (old, access.peer) {
                 (Some(old), Peer::Copy) => copied.extend(bytes_of(access, old)),
-                (Some(old), _) => loaded.push((access, old)),
+                (Some(old), _) => loaded.push((*access, old)),
                 (None, _) => {}
             }
             if access.kind == AccessKind::Load {
@@ -186,7 +217,7 @@ impl Transfer {
         }
         escaped.inspect(|origin| origin.report(Use::Store, escaped_lanes, step, findings));
         self.define_destination(step, registers);
-        loaded.into_iter().for_each(|(access, undefined)| self.receive(access, undefined, step, registers));
+        loaded.into_iter().for_each(|(access, undefined)| self.receive(&access, undefined, step, registers));
     }
 
     /// What a store or an atomic takes from its registers.

@@ -1,7 +1,5 @@
 //! Where each lane's bytes are.
 
-use std::array::from_fn;
-
 use wavetank_isa::{Encoding, Family, Modifier, Role};
 
 use super::Name;
@@ -91,6 +89,16 @@ impl Addresses {
 #[inline(always)]
 pub(super) fn lanes_where(mut test: impl FnMut(usize) -> bool) -> u32 {
     (0..ROW_LANES).fold(0, |lanes, lane| lanes | u32::from(test(lane)) << lane)
+}
+
+/// `std::array::from_fn` is not always inlined, and then misses the wider instructions.
+#[inline(always)]
+fn each_lane(address: impl Fn(usize) -> u64) -> [u64; ROW_LANES] {
+    let mut at = [0; ROW_LANES];
+    for (lane, at) in at.iter_mut().enumerate() {
+        *at = address(lane);
+    }
+    at
 }
 
 /// How an instruction finds its addresses.
@@ -231,18 +239,18 @@ impl Sum {
     fn row(&self, wave: &Wave, row: usize) -> [u64; ROW_LANES] {
         let (start, scale) = ((self.base.read(wave) & self.base_mask).wrapping_add(self.offset), self.scale);
         match self.per_lane {
-            PerLane::Number => from_fn(|lane| start.wrapping_add((row * ROW_LANES + lane) as u64 * u64::from(scale))),
+            PerLane::Number => each_lane(|lane| start.wrapping_add((row * ROW_LANES + lane) as u64 * u64::from(scale))),
             PerLane::Unsigned(offsets) => {
                 let offsets = wave.row(offsets, row);
-                from_fn(|lane| start.wrapping_add(u64::from(offsets[lane]) * u64::from(scale)))
+                each_lane(|lane| start.wrapping_add(u64::from(offsets[lane]) * u64::from(scale)))
             }
             PerLane::Signed(offsets) => {
                 let offsets = wave.row(offsets, row);
-                from_fn(|lane| start.wrapping_add_signed(i64::from(offsets[lane] as i32) * i64::from(scale as i32)))
+                each_lane(|lane| start.wrapping_add_signed(i64::from(offsets[lane] as i32) * i64::from(scale as i32)))
             }
             PerLane::Wide(first) => {
                 let (low, high) = (wave.row(first, row), wave.row(first + 1, row));
-                from_fn(|lane| start.wrapping_add(u64::from(low[lane]) | u64::from(high[lane]) << 32))
+                each_lane(|lane| start.wrapping_add(u64::from(low[lane]) | u64::from(high[lane]) << 32))
             }
         }
     }

@@ -12,6 +12,7 @@ mod buffer;
 mod copy;
 mod fault;
 mod format;
+mod log;
 mod permute;
 mod port;
 mod registers;
@@ -119,11 +120,11 @@ impl Width {
         self.bytes.div_ceil(4)
     }
 
-    /// A value that was loaded into the low bytes of a zero, as a whole dword.
+    /// A value that was loaded into the low bytes, as a whole dword.
     #[inline(always)]
     fn extend(self, value: u32) -> u32 {
-        let unused = if self.signed { 32 - 8 * self.bytes } else { 0 };
-        ((value << unused) as i32 >> unused) as u32
+        let unused = 32u32.saturating_sub(8 * self.bytes);
+        if self.signed { ((value << unused) as i32 >> unused) as u32 } else { value << unused >> unused }
     }
 }
 

@@ -1,11 +1,11 @@
-//! The one way to global memory, LDS and scratch. It checks bounds, notes effects and keeps the log of accesses.
+//! The one way to global memory, LDS and scratch. It checks bounds, notes effects and logs accesses.
 
 use super::address::{Addresses, Location};
 use super::fault::{self, Fault};
-use super::window;
+use super::{log, window};
 use crate::finding::Stop;
 use crate::machine::{Dispatch, Machine, lanes_of};
-use crate::observer::{Access, AccessKind, Peer, Reach, Space};
+use crate::observer::{AccessKind, Peer, Reach, Space};
 
 /// What the log says of an access, apart from where it is.
 #[derive(Clone, Copy)]
@@ -78,46 +78,60 @@ impl<'m, 'a> Port<'m, 'a> {
         self.first_fault.is_some()
     }
 
-    /// `values` starts as zeros.
+    /// Fills these lanes' bytes of `values`, with zeros where there is nothing to read.
     #[inline]
     pub fn read_lanes(&mut self, addresses: &Addresses, lanes: u32, part: Part, values: &mut [u32]) {
-        let (values, mut whole) = (bytemuck::cast_slice_mut(values), lanes & !addresses.short);
-        if self.machine.accesses.is_none() {
-            whole = window::read(self.machine, addresses, whole, part, values);
+        let (values, quick) = (bytemuck::cast_slice_mut(values), self.quick_lanes(addresses, lanes));
+        let served = quick & !window::read(self.machine, addresses, quick, part, values);
+        if self.machine.accesses.is_some() {
+            log::runs(self.machine, AccessKind::Load, addresses, served, part);
         }
-        if whole | lanes & addresses.short != 0 {
-            self.each_piece(addresses, [whole, lanes & addresses.short], part, &mut |port, piece, tag| match piece {
-                Piece::At(location, bytes) => port.read(location, &mut values[bytes], tag),
-                Piece::Dropped(location, len) => port.skip(AccessKind::Load, location, len, tag),
+        if served != lanes {
+            self.each_piece(addresses, lanes & !served, part, &mut |port, piece, tag| {
+                let out = &mut values[piece.bytes];
+                out.fill(0);
+                match piece.is_dropped {
+                    false => port.read(piece.location, out, tag),
+                    true => port.skip(AccessKind::Load, piece.location, out.len(), tag),
+                }
             });
         }
     }
 
     #[inline]
     pub fn write_lanes(&mut self, addresses: &Addresses, lanes: u32, part: Part, values: &[u32]) {
-        let (values, mut whole) = (bytemuck::cast_slice(values), lanes & !addresses.short);
-        if self.machine.accesses.is_none() {
-            let left = window::write(self.machine, addresses, whole, part, values);
-            self.machine.had_effect |= left != whole;
-            whole = left;
+        let (values, quick) = (bytemuck::cast_slice(values), self.quick_lanes(addresses, lanes));
+        let is_logged = self.machine.accesses.is_some();
+        let changed = is_logged.then(|| log::changing_lanes(self.machine, addresses, quick, part, values));
+        let served = quick & !window::write(self.machine, addresses, quick, part, values);
+        self.machine.had_effect |= served != 0;
+        if let Some(changed) = changed {
+            log::runs(self.machine, AccessKind::Store { changed: true }, addresses, served & changed, part);
+            log::runs(self.machine, AccessKind::Store { changed: false }, addresses, served & !changed, part);
         }
-        if whole | lanes & addresses.short != 0 {
-            self.each_piece(addresses, [whole, lanes & addresses.short], part, &mut |port, piece, tag| match piece {
-                Piece::At(location, bytes) => port.write(location, &values[bytes], tag),
-                Piece::Dropped(location, len) => port.skip(AccessKind::Store { changed: false }, location, len, tag),
+        if served != lanes {
+            self.each_piece(addresses, lanes & !served, part, &mut |port, piece, tag| match piece.is_dropped {
+                false => port.write(piece.location, &values[piece.bytes], tag),
+                true => port.skip(AccessKind::Store { changed: false }, piece.location, piece.bytes.len(), tag),
             });
         }
+    }
+
+    /// The lanes that the fast path may try. The log has no short form for interleaved memory.
+    #[inline]
+    fn quick_lanes(&self, addresses: &Addresses, lanes: u32) -> u32 {
+        if self.machine.accesses.is_some() && addresses.interleave.lanes != 0 { 0 } else { lanes & !addresses.short }
     }
 
     /// Splits each lane's access into runs of consecutive bytes.
     fn each_piece(
         &mut self,
         addresses: &Addresses,
-        lanes: [u32; 2],
+        lanes: u32,
         part: Part,
         visit: &mut dyn FnMut(&mut Self, Piece, Tag),
     ) {
-        for lane in lanes.into_iter().flat_map(|lanes| lanes_of(lanes.into())) {
+        for lane in lanes_of(lanes.into()) {
             let first = lane * part.bytes.next_multiple_of(4) as usize;
             let in_range = if addresses.is_short(lane) { addresses.room[lane].into() } else { part.bytes };
             let tag = Tag::of_lane(addresses.lane_number(lane), part.peer).after(part.position as usize);
@@ -126,10 +140,7 @@ impl<'m, 'a> Port<'m, 'a> {
                 let (location, run) = addresses.locate(lane, part.offset + done);
                 let len = run.min(if done < in_range { in_range } else { part.bytes } - done);
                 let start = first + done as usize;
-                let piece = match done < in_range {
-                    true => Piece::At(location, start..start + len as usize),
-                    false => Piece::Dropped(location, len as usize),
-                };
+                let piece = Piece { location, bytes: start..start + len as usize, is_dropped: done >= in_range };
                 visit(self, piece, tag.after(done as usize));
                 done += len;
             }
@@ -156,7 +167,7 @@ impl<'m, 'a> Port<'m, 'a> {
                 out.len()
             }
         };
-        self.log_split(AccessKind::Load, span, out, (inside, Reach::OutsideLds), tag);
+        self.log_split(AccessKind::Load, span, (inside, Reach::OutsideLds), tag);
     }
 
     /// A scalar load. Compilers widen these, so one that starts inside a region may run past its end.
@@ -168,7 +179,7 @@ impl<'m, 'a> Port<'m, 'a> {
         };
         rest.read(&mut out[..rest.len()]);
         let span = Span { space: Space::Global, address, len: out.len() };
-        self.log_split(AccessKind::Load, span, out, (rest.len(), Reach::PastEnd), tag);
+        self.log_split(AccessKind::Load, span, (rest.len(), Reach::PastEnd), tag);
     }
 
     pub fn write(&mut self, location: Location, data: &[u8], tag: Tag) {
@@ -189,7 +200,7 @@ impl<'m, 'a> Port<'m, 'a> {
         match written {
             Ok((inside, changed)) => {
                 self.machine.had_effect |= inside > 0;
-                self.log_split(AccessKind::Store { changed }, span, data, (inside, Reach::OutsideLds), tag);
+                self.log_split(AccessKind::Store { changed }, span, (inside, Reach::OutsideLds), tag);
             }
             Err(fault) => self.fault(fault, AccessKind::Store { changed: false }, span, tag),
         }
@@ -208,7 +219,7 @@ impl<'m, 'a> Port<'m, 'a> {
                 let changed = old.is_some_and(|old| old != last_new.get());
                 self.machine.had_effect |= changed;
                 let reach = if old.is_some() { Reach::Inside } else { Reach::OutsideLds };
-                self.log(AccessKind::Atomic { changed }, span, &last_new.get().to_le_bytes()[..len], reach, tag);
+                self.log(AccessKind::Atomic { changed }, span, reach, tag);
                 old.unwrap_or(0)
             }
             Err(fault) => {
@@ -243,7 +254,7 @@ impl<'m, 'a> Port<'m, 'a> {
     pub fn skip(&mut self, kind: AccessKind, location: Location, len: usize, tag: Tag) {
         if self.machine.accesses.is_some() {
             let span = self.resolve(location, len);
-            self.log(kind, span, &vec![0; len], Reach::Dropped, tag);
+            self.log(kind, span, Reach::Dropped, tag);
         }
     }
 
@@ -296,29 +307,27 @@ impl<'m, 'a> Port<'m, 'a> {
 
     /// Logs an access of which only so many bytes are inside.
     #[inline]
-    fn log_split(&mut self, kind: AccessKind, span: Span, bytes: &[u8], (inside, beyond): (usize, Reach), tag: Tag) {
+    fn log_split(&mut self, kind: AccessKind, span: Span, (inside, beyond): (usize, Reach), tag: Tag) {
         if self.machine.accesses.is_some() {
-            self.log(kind, span, &bytes[..inside], Reach::Inside, tag);
-            let rest = Span { address: span.address.wrapping_add(inside as u64), ..span };
-            self.log(kind, rest, &bytes[inside..], beyond, tag.after(inside));
+            self.log(kind, Span { len: inside, ..span }, Reach::Inside, tag);
+            let rest = Span { address: span.address.wrapping_add(inside as u64), len: span.len - inside, ..span };
+            self.log(kind, rest, beyond, tag.after(inside));
         }
     }
 
-    fn log(&mut self, kind: AccessKind, Span { space, address, .. }: Span, bytes: &[u8], reach: Reach, tag: Tag) {
-        let Some(log) = &mut self.machine.accesses else { return };
-        for (chunk, offset) in bytes.chunks(Access::MAX_BYTES).zip((0..).step_by(Access::MAX_BYTES)) {
-            let mut data = [0; Access::MAX_BYTES];
-            data[..chunk.len()].copy_from_slice(chunk);
-            let (address, Tag { lane, peer, position }) = (address.wrapping_add(offset as u64), tag.after(offset));
-            log.push(Access { kind, space, address, reach, lane, peer, position, len: chunk.len() as u8, data });
+    #[inline]
+    fn log(&mut self, kind: AccessKind, span: Span, reach: Reach, tag: Tag) {
+        if let Some(accesses) = &mut self.machine.accesses {
+            log::single(accesses, kind, span, reach, tag);
         }
     }
 }
 
-enum Piece {
-    /// With its place among the row's values.
-    At(Location, std::ops::Range<usize>),
-    Dropped(Location, usize),
+struct Piece {
+    location: Location,
+    /// Its place among the row's values.
+    bytes: std::ops::Range<usize>,
+    is_dropped: bool,
 }
 
 /// The bytes of scratch that a wave has.

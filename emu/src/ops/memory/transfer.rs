@@ -55,10 +55,10 @@ impl Transfer {
 
     #[inline]
     fn load(&self, port: &mut Port<'_, '_>, keeps_other_half: bool) {
+        let mut values: Values = [0; _];
         for (row, lanes) in active_rows(port.machine.wave) {
             let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
             for (part, destination) in self.parts(port.machine.wave) {
-                let mut values: Values = [0; _];
                 port.read_lanes(&addresses, lanes, part, &mut values);
                 if self.width.bytes < 4 {
                     self.widen(&mut values, keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));

@@ -118,10 +118,14 @@ fn by_space<const BYTES: usize, C: Cell, D: Direction>(
 #[inline(always)]
 fn lds<const BYTES: usize>(lds: &mut [u8], from: &Addresses, lanes: u32, offset: u32, mut way: impl Direction) -> u32 {
     let Some(last) = lds.len().checked_sub(BYTES) else { return lanes };
-    while_served(lanes, |lane| {
-        let at = (from.at[lane] as u32).wrapping_add(offset) as usize;
-        (at <= last).then(|| way.plain(&mut lds[at..at + BYTES], lane * BYTES.max(4)))
-    })
+    while_served(
+        lanes,
+        #[inline(always)]
+        |lane| {
+            let at = (from.at[lane] as u32).wrapping_add(offset) as usize;
+            (at <= last).then(|| way.plain(&mut lds[at..at + BYTES], lane * BYTES.max(4)))
+        },
+    )
 }
 
 #[inline(always)]
@@ -132,14 +136,19 @@ fn global<const BYTES: usize, C: Cell>(
     offset: u32,
     mut way: impl Direction,
 ) -> u32 {
-    let ((skipped, cells), count) = (region.bytes().cells::<C>(), BYTES / size_of::<C>());
+    let (skipped, cells) = region.bytes().cells::<C>();
     let start = (region.address() + skipped as u64).wrapping_sub(offset.into());
-    let Some(last) = cells.len().checked_sub(count) else { return lanes };
-    while_served(lanes, |lane| {
-        // The rotation makes a misaligned address a huge index.
-        let at = from.at[lane].wrapping_sub(start).rotate_right(size_of::<C>().ilog2());
-        (at <= last as u64).then(|| way.shared(&cells[at as usize..at as usize + count], lane * BYTES.max(4)))
-    })
+    while_served(
+        lanes,
+        #[inline(always)]
+        |lane| {
+            // The rotation makes a misaligned address a huge index.
+            let (count, shift) = const { (BYTES / size_of::<C>(), size_of::<C>().ilog2()) };
+            let at = from.at[lane].wrapping_sub(start).rotate_right(shift) as usize;
+            way.shared(cells.get(at..)?.get(..count)?, lane * BYTES.max(4));
+            Some(())
+        },
+    )
 }
 
 /// Only bytes that have been written are there, and these are all in bounds.
@@ -170,7 +179,12 @@ fn scratch<const BYTES: usize>(
 #[inline(always)]
 fn while_served(mut lanes: u32, mut serve: impl FnMut(usize) -> Option<()>) -> u32 {
     if lanes == u32::MAX {
-        return (0..ROW_LANES).find(|&lane| serve(lane).is_none()).map_or(0, |lane| lanes << lane);
+        for lane in 0..ROW_LANES {
+            if serve(lane).is_none() {
+                return lanes << lane;
+            }
+        }
+        return 0;
     }
     while lanes != 0 && serve(lanes.trailing_zeros() as usize).is_some() {
         lanes &= lanes - 1;
