@@ -53,11 +53,6 @@ pub(crate) fn assemble(target: Target, text: &str) -> Result<Vec<u8>, String> {
 }
 
 impl Rig {
-    /// Runs instructions that are separated by `;`.
-    pub(crate) fn run_text(&mut self, text: &str) -> Result<(), Box<Finding>> {
-        self.run(&assemble(self.dispatch.target, text).unwrap(), Simd::default())
-    }
-
     /// Sets places, as in `v1=lane s[2:3]=buffer`.
     pub(crate) fn set(&mut self, assignments: &str) {
         for (place, value) in assignments.split_whitespace().map(|pair| pair.split_once('=').unwrap()) {

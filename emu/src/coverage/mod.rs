@@ -106,8 +106,9 @@ mod tests {
     use super::*;
     use crate::testing::{compute_targets, target};
 
-    /// Images, ray tracing, exports, interpolation, GDS and GWS.
-    const OUT_OF_SCOPE: [&str; 12] = [
+    /// Images, ray tracing, exports, interpolation, GDS and GWS, and one operation that no guide describes.
+    const OUT_OF_SCOPE: [&str; 13] = [
+        "tensor_save",
         "image_",
         "exp",
         "v_interp_",

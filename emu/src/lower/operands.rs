@@ -137,8 +137,13 @@ impl<'a> Lowering<'a> {
         let indexed = self.indexing & indexing_bit != 0 && self.inst.is(Class::Valu);
         let file = if reg.file() == RegFile::Agpr { first_agpr(self.dispatch) } else { Vreg::V0 };
         let first = file + reg.index() + if indexed { u32::from(self.indexing as u8) } else { 0 };
-        self.needs.registers_end.set(self.needs.registers_end.get().max(first + reg.dwords().max(2)));
+        self.reserve(first + reg.dwords().max(2));
         Ok(stand_in.unwrap_or(first))
+    }
+
+    /// Sees to it that the wave has room for every register below `end`.
+    pub fn reserve(&self, end: Vreg) {
+        self.needs.registers_end.set(self.needs.registers_end.get().max(end));
     }
 
     /// A source of one or two dwords that all lanes share. An absent one is zero.

@@ -69,15 +69,18 @@ impl<'a, 'o> Worker<'a, 'o> {
 
     /// Runs on for a little, and tells whether the wave came back to the same state with no effect on others.
     fn polls(&mut self, machine: &mut Machine<'_>) -> Result<bool, Box<Finding>> {
-        let start = machine.wave.clone();
-        for _ in 0..POLL_BLOCKS {
-            machine.wave.status = Status::Running;
-            self.run_block(machine)?;
-            if machine.had_effect || !matches!(machine.wave.status, Status::Running | Status::Sleeping) {
-                break;
-            }
-            if machine.wave.has_state_of(&start) {
-                return Ok(true);
+        // The first time round, the loop may read a new value that still does not end it.
+        for _ in 0..2 {
+            let start = machine.wave.clone();
+            for _ in 0..POLL_BLOCKS {
+                machine.wave.status = Status::Running;
+                self.run_block(machine)?;
+                if machine.had_effect || !matches!(machine.wave.status, Status::Running | Status::Sleeping) {
+                    return Ok(false);
+                }
+                if machine.wave.has_state_of(&start) {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

@@ -7,7 +7,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use wavetank_isa::{Inst, Target, WaveSize};
 
-use crate::Simd;
+use crate::check::Checkers;
+use crate::{Checks, Simd};
 pub use crate::launch::property::any_object_launches;
 use crate::machine::{Dispatch, Mode, Options, Sreg, Vreg, execute};
 use crate::rig::{BUFFER, BUFFER_BYTES, Rig, memory_with};
@@ -34,8 +35,15 @@ pub fn any_code_runs(data: &[u8]) {
     let cluster = if target.name() == "gfx1250" { [2, 1, 1] } else { [1; 3] };
     let dispatch = Dispatch { groups: [2, 1, 1], block: [70, 1, 1], cluster, ..start.dispatch };
     let options = Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default() };
-    let summary = execute(&dispatch, &memory_with(target, &code, &start.buffer), &options, None);
+    let memory = memory_with(target, &code, &start.buffer);
+    let summary = execute(&dispatch, &memory, &options, None);
     assert!(summary.steps <= options.max_steps * 2 * dispatch.waves_per_group() as u64);
+
+    // Checkers only watch.
+    let watched = memory_with(target, &code, &start.buffer);
+    let mut checkers = Checkers::new(Checks::ALL, &dispatch, &watched);
+    let checked = execute(&dispatch, &watched, &options, Some(&mut checkers));
+    assert_eq!((checked.steps, checked.finding), (summary.steps, summary.finding), "{target}");
 }
 
 /// Few random words decode, so most instructions are real ones with some bits flipped.

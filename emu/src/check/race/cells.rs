@@ -76,7 +76,12 @@ impl Event {
 
     #[inline]
     pub fn what(self) -> What {
-        [What::Load, What::Store, What::LoneStore, What::Atomic][(self.rest >> 4 & 3) as usize]
+        match self.rest >> 4 & 3 {
+            0 => What::Load,
+            1 => What::Store,
+            2 => What::LoneStore,
+            _ => What::Atomic,
+        }
     }
 
     pub fn id(self) -> usize {

@@ -51,6 +51,10 @@ impl Clock {
         Self { floor, entries: None }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.floor == 0 && self.entries.is_none()
+    }
+
     fn entries(&self) -> &[(u32, Times)] {
         self.entries.as_deref().unwrap_or_default()
     }

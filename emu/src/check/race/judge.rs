@@ -35,7 +35,13 @@ impl Judge<'_> {
         self.is_near(event) || event.time() < self.wave.knows.far.times(event.wave).issued
     }
 
-    #[inline]
+    /// Whether `compare` and `synchronise` would have nothing to do, as for nearly all accesses.
+    #[inline(always)]
+    pub fn is_plain(&self, cell: &Cell, event: Event) -> bool {
+        !event.what().is_flag() && cell.conflicts(event).all(|other| !other.what().is_flag() && self.is_near(other))
+    }
+
+    #[inline(never)]
     pub fn compare(
         &self,
         cell: &Cell,
@@ -79,8 +85,8 @@ impl Judge<'_> {
         if time >= times.written_back && time >= times.complete {
             return Some(Gap::InFlight);
         }
-        // Hand-written code may count on a line that no cache has ever held. Compiled code owes its acquire.
-        let is_first_read = staleness == Staleness::NeverCached && writer.scope == Scope::Device;
+        // Hand-written code may count on a line that no cache held before the store. Compiled code owes its acquire.
+        let is_first_read = staleness != Staleness::Stale && writer.scope == Scope::Device;
         let may_be_cached =
             event.what() == What::Load && self.sites[event.id()].scope < Scope::Device && !is_first_read;
         (may_be_cached && time >= self.fresh.times(earlier.wave).issued).then_some(Gap::NotInvalidated)
@@ -123,7 +129,7 @@ impl Judge<'_> {
     }
 
     /// Takes what a flag tells, and leaves in it what its writer knows. An atomic passes on what it found there.
-    #[inline]
+    #[inline(never)]
     pub fn synchronise(
         &self,
         cell: &Cell,

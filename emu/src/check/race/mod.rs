@@ -187,7 +187,7 @@ impl<'a> Races<'a> {
             let event = Event::new(wave.number, self.now, step.id, What::of(access, is_lone));
             shadow.visit(access, site, event.what().is_flag(), |cell, event_bytes, address, staleness| {
                 let event = event.on(event_bytes);
-                if event.what().is_flag() || cell.conflicts(event).next().is_some() {
+                if !judge.is_plain(cell, event) {
                     judge.compare(cell, event, (access, address), staleness, step, findings);
                     judge.synchronise(cell, event, access.space, (flags, address), release.as_ref(), &mut learned);
                 }
@@ -195,7 +195,9 @@ impl<'a> Races<'a> {
             });
         }
         let members = judge.members;
-        wave.knows.acquire(&learned, members, cluster.waves.start);
+        if !learned.is_empty() {
+            wave.knows.acquire(&learned, members, cluster.waves.start);
+        }
     }
 }
 

@@ -17,18 +17,26 @@ pub(super) fn single(log: &mut Vec<Access>, kind: AccessKind, span: Span, reach:
     }
 }
 
-/// Logs lanes that the fast path served, in as few entries as their addresses allow.
+/// Logs lanes that the fast path served, in as few entries as their addresses allow. A store gives the lanes
+/// that `changed` memory.
 #[inline(never)]
-pub(super) fn runs(machine: &mut Machine<'_>, kind: AccessKind, from: &Addresses, mut lanes: u32, part: Part) {
+pub(super) fn runs(machine: &mut Machine<'_>, from: &Addresses, mut lanes: u32, part: Part, changed: Option<u32>) {
     let (Some(log), true) = (&mut machine.accesses, lanes != 0) else { return };
     let (Part { offset, bytes, peer, position }, in_lds) = (part, from.in_lds & lanes != 0);
     let space = if in_lds { Space::Lds { group: machine.wave.group } } else { Space::Global };
     while lanes != 0 {
         let first = lanes.trailing_zeros() as usize;
-        let neighbours = &from.at[first..first + (lanes >> first).trailing_ones() as usize];
+        let (kind, alike) = match changed {
+            None => (AccessKind::Load, lanes),
+            Some(changed) if changed >> first & 1 != 0 => (AccessKind::Store { changed: true }, lanes & changed),
+            Some(changed) => (AccessKind::Store { changed: false }, lanes & !changed),
+        };
+        let neighbours = &from.at[first..first + (alike >> first).trailing_ones() as usize];
         let stride = if neighbours.get(1) == neighbours.first() { 0 } else { bytes };
-        let follow_on = neighbours.windows(2).take_while(|pair| pair[1].wrapping_sub(pair[0]) == stride.into());
-        let count = 1 + follow_on.count() as u32;
+        let (mut count, mut next) = (0, neighbours[0]);
+        while neighbours.get(count as usize) == Some(&next) {
+            (count, next) = (count + 1, next.wrapping_add(stride.into()));
+        }
         let address = neighbours[0].wrapping_add(offset.into());
         log.push(Access {
             kind,

@@ -84,7 +84,7 @@ impl<'m, 'a> Port<'m, 'a> {
         let (values, quick) = (bytemuck::cast_slice_mut(values), self.quick_lanes(addresses, lanes));
         let served = quick & !window::read(self.machine, addresses, quick, part, values);
         if self.machine.accesses.is_some() {
-            log::runs(self.machine, AccessKind::Load, addresses, served, part);
+            log::runs(self.machine, addresses, served, part, None);
         }
         if served != lanes {
             self.each_piece(addresses, lanes & !served, part, &mut |port, piece, tag| {
@@ -105,9 +105,8 @@ impl<'m, 'a> Port<'m, 'a> {
         let changed = is_logged.then(|| log::changing_lanes(self.machine, addresses, quick, part, values));
         let served = quick & !window::write(self.machine, addresses, quick, part, values);
         self.machine.had_effect |= served != 0;
-        if let Some(changed) = changed {
-            log::runs(self.machine, AccessKind::Store { changed: true }, addresses, served & changed, part);
-            log::runs(self.machine, AccessKind::Store { changed: false }, addresses, served & !changed, part);
+        if is_logged {
+            log::runs(self.machine, addresses, served, part, changed);
         }
         if served != lanes {
             self.each_piece(addresses, lanes & !served, part, &mut |port, piece, tag| match piece.is_dropped {

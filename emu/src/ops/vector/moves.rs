@@ -67,9 +67,9 @@ fn relative(cx: &Lowering<'_>, offsets: [Option<Field>; 2], lower: fn(&Lowering<
             standing_in.stand_ins[index] = Some(STAND_INS[index]);
         }
     }
+    cx.reserve(end);
     let op = lower(&standing_in)?;
     Ok(Op::machine(move |machine| {
-        machine.wave.reserve(end);
         for (register, stand_in, _) in &operands {
             copy_register(machine.wave, register(machine.wave).unwrap_or(Vreg::V0), *stand_in);
         }
