@@ -22,7 +22,7 @@ impl Evidence {
 
     pub(super) fn of(inst: &Inst) -> Self {
         static TABLE: LazyLock<HashMap<(Family, &str), Evidence>> = LazyLock::new(|| rows().collect());
-        TABLE.get(&(inst.target().family(), inst.operation())).copied().unwrap_or(Self::Manual)
+        TABLE.get(&(inst.target().family(), inst.mnemonic())).copied().unwrap_or(Self::Manual)
     }
 
     fn name(self) -> &'static str {
@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn rows_name_real_operations_and_get_stronger() {
         let samples = compute_targets().flat_map(Inst::samples);
-        let real: HashSet<_> = samples.map(|inst| (inst.target().family(), inst.operation())).collect();
+        let real: HashSet<_> = samples.map(|inst| (inst.target().family(), inst.mnemonic())).collect();
         let unknown: Vec<_> = rows().filter(|(operation, _)| !real.contains(operation)).collect();
         assert_eq!(unknown, []);
         assert!(rows().map(|(_, evidence)| evidence).is_sorted());
