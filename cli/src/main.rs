@@ -5,6 +5,7 @@ mod conform;
 mod coverage;
 mod disasm;
 mod files;
+mod findings;
 mod launch;
 mod lint;
 mod mc;

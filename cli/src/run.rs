@@ -12,9 +12,10 @@ use wavetank_report::{Diagnostic, Diagnostics, Record, Severity, Verdict};
 
 use self::view::View;
 use crate::files::{self, Draft};
+use crate::findings::FindingsArgs;
 use crate::launch::{LaunchArgs, SPECS, SettingsArgs, parse_pair};
 use crate::outcome::{Outcome, Refusal};
-use crate::output::{self, Format};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = SPECS)]
@@ -33,9 +34,8 @@ pub(crate) struct Args {
     /// Shows each instruction and what it changed
     #[arg(long)]
     trace: bool,
-    /// What goes to standard output
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    findings: FindingsArgs,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -50,10 +50,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         record.diagnostics.iter().for_each(output::report);
         vec![record]
     });
-    if args.format == Format::Json {
-        wavetank_report::write_json(&mut out, &records)?;
-    }
-    out.flush()?;
+    args.findings.write(out, &records)?;
     Ok(Verdict::of(&records).into())
 }
 
@@ -61,9 +58,9 @@ fn run_flags(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Ref
     let program = read_program(&args.code, args.mcpu)?;
     let setup = args.launch.setup()?;
     let inputs: Vec<_> = setup.files().chain([args.code.as_path()]).map(Path::to_owned).collect();
-    let (prepared, run) = execute(args, &program, &setup, Settings::default(), &inputs, out)?;
+    let (prepared, run, suppressed) = execute(args, &program, &setup, Settings::default(), &inputs, out)?;
     let record = Record::of_run(args.code.display(), &prepared.launch, &run);
-    Ok(vec![conclude(args, &prepared, &run, record, out)?])
+    Ok(vec![conclude(args, &prepared, &run, record, suppressed, out)?])
 }
 
 fn run_case(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Refusal> {
@@ -79,9 +76,9 @@ fn run_case(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Refu
     }
     let run_on = |target| {
         let (program, settings) = (case.program(target)?, case.settings(Settings::default()));
-        let (prepared, run) = execute(args, &program, case.setup(), settings, &case.files(target), out)?;
-        let record = conclude(args, &prepared, &run, case.judge(&prepared, &run)?, out)?;
-        if args.format == Format::Text {
+        let (prepared, run, suppressed) = execute(args, &program, case.setup(), settings, &case.files(target), out)?;
+        let record = conclude(args, &prepared, &run, case.judge(&prepared, &run)?, suppressed, out)?;
+        if args.findings.is_text() {
             output::verdict(out, &record)?;
         }
         Ok(record)
@@ -89,6 +86,7 @@ fn run_case(args: &Args, out: &mut output::Buffered) -> Result<Vec<Record>, Refu
     targets.into_iter().map(run_on).collect()
 }
 
+/// Also tells how many findings were suppressed.
 fn execute<'a>(
     args: &Args,
     program: &'a Program,
@@ -96,23 +94,26 @@ fn execute<'a>(
     settings: Settings,
     inputs: &[PathBuf],
     out: &mut output::Buffered,
-) -> Result<(Prepared<'a>, Run), Refusal> {
+) -> Result<(Prepared<'a>, Run, usize), Refusal> {
+    let reviewed = args.findings.suppressions()?;
     let mut prepared = setup.prepare(program)?;
     prepared.launch.settings = args.settings.over(settings);
     args.print.iter().chain(args.save.iter().map(|(view, _)| view)).try_for_each(|view| view.check(&prepared))?;
     let outputs: Vec<_> = args.save.iter().map(|(_, path)| path.as_path()).collect();
     let (included, warnings) = program.assembly().map(|text| (text.included(), text.warnings())).unwrap_or_default();
     warnings.iter().for_each(|warning| output::report(&Diagnostic::of_assembly(Severity::Warning, warning)));
-    files::check_outputs(&outputs, &[inputs, included].concat())?;
-    let run = match (args.trace, args.format) {
+    files::check_outputs(&outputs, &[inputs, included, args.findings.suppress.as_slice()].concat())?;
+    let run = match (args.trace, args.findings.is_text()) {
         (false, _) => prepared.launch.run(),
-        (true, Format::Text) => {
+        (true, true) => {
             prepared.launch.trace(&mut |text| out.write_all(text.as_bytes()).is_ok() && !out.get_ref().is_closed())
         }
-        (true, Format::Json) => prepared.launch.trace(&mut |text| io::stderr().write_all(text.as_bytes()).is_ok()),
+        (true, false) => prepared.launch.trace(&mut |text| io::stderr().write_all(text.as_bytes()).is_ok()),
     };
     out.flush()?;
-    Ok((prepared, run.map_err(Diagnostic::from)?))
+    let mut run = run.map_err(Diagnostic::from)?;
+    let suppressed = reviewed.apply_to_run(&prepared.launch, &mut run);
+    Ok((prepared, run, suppressed))
 }
 
 /// Reports what was found, then prints and saves the buffers.
@@ -121,8 +122,10 @@ fn conclude(
     prepared: &Prepared<'_>,
     run: &Run,
     mut record: Record,
+    suppressed: usize,
     out: &mut impl Write,
 ) -> Result<Record, Refusal> {
+    record.suppressed = suppressed;
     record.diagnostics.iter().for_each(output::report);
     if let Some(caveat) = record.caveat() {
         output::report(&Diagnostic::new(Severity::Note, caveat));
@@ -131,7 +134,7 @@ fn conclude(
         return Ok(record);
     }
     record.buffers = args.print.iter().map(|view| view.values(prepared)).collect::<Result<_, _>>()?;
-    if args.format == Format::Text {
+    if args.findings.is_text() {
         record.buffers.iter().try_for_each(|values| view::print(out, values))?;
         out.flush()?;
     }

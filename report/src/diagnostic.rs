@@ -7,7 +7,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
-use crate::site::Site;
+use crate::site::{Related, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -19,7 +19,7 @@ pub enum Severity {
 }
 
 impl Severity {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Error => "error",
             Self::Warning => "warning",
@@ -31,9 +31,9 @@ impl Severity {
 /// A place in a source file, with its line where that is known.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Excerpt {
-    file: String,
-    line: usize,
-    column: Option<usize>,
+    pub(crate) file: String,
+    pub(crate) line: usize,
+    pub(crate) column: Option<usize>,
     #[serde(skip)]
     quote: Option<(String, Range<usize>)>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,7 +70,7 @@ impl Excerpt {
         Self { label: Some(label.into()), ..self }
     }
 
-    fn place(&self) -> String {
+    pub(crate) fn place(&self) -> String {
         let column = self.column.map(|column| format!(":{column}")).unwrap_or_default();
         format!("{}:{}{column}", printable(&self.file), self.line)
     }
@@ -91,26 +91,28 @@ impl Excerpt {
 /// The first line is `error[KIND]: ...` for a finding. For anything else that has a place it is
 /// `FILE:LINE:COLUMN: error: ...`, which editors and LLVM's tests read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Diagnostic(Box<Parts>);
+pub struct Diagnostic(pub(crate) Box<Parts>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-struct Parts {
-    severity: Severity,
+pub(crate) struct Parts {
+    pub severity: Severity,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<String>,
     message: String,
     /// The place itself, then those that lead to it.
-    source: Vec<Excerpt>,
+    pub source: Vec<Excerpt>,
     #[serde(flatten)]
-    site: Option<Site>,
+    pub site: Option<Site>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Related>,
     notes: Vec<String>,
     help: Vec<String>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl fmt::Display) -> Self {
-        let message = message.to_string();
-        Self(Box::new(Parts { severity, kind: None, message, source: vec![], site: None, notes: vec![], help: vec![] }))
+        let (kind, source, site, related, notes, help) = Default::default();
+        Self(Box::new(Parts { severity, kind, message: message.to_string(), source, site, related, notes, help }))
     }
 
     pub fn error(message: impl fmt::Display) -> Self {
@@ -142,8 +144,8 @@ impl Diagnostic {
         self
     }
 
-    pub(crate) fn site(mut self, site: Site) -> Self {
-        self.0.site = Some(site);
+    pub(crate) fn site(mut self, site: Site, related: Vec<Related>) -> Self {
+        (self.0.site, self.0.related) = (Some(site), related);
         self
     }
 
@@ -155,6 +157,18 @@ impl Diagnostic {
         &self.0.message
     }
 
+    fn all_notes(&self) -> impl Iterator<Item = String> {
+        let Parts { site, related, notes, .. } = &*self.0;
+        let related = site.iter().flat_map(|site| related.iter().map(|other| other.note(site)));
+        site.iter().flat_map(Site::notes).chain(notes.iter().cloned()).chain(related)
+    }
+
+    /// The message, the notes and the help, a line each.
+    pub(crate) fn plain_text(&self) -> String {
+        let lines = [self.0.message.clone()].into_iter().chain(self.all_notes()).chain(self.0.help.iter().cloned());
+        lines.map(|line| printable(&line).into_owned()).collect::<Vec<_>>().join("\n")
+    }
+
     fn body(&self) -> Group<'_> {
         let excerpts = self.0.source.iter().enumerate().flat_map(|(index, excerpt)| match index {
             0 => excerpt.elements(AnnotationKind::Primary, self.0.kind.is_some()),
@@ -162,10 +176,7 @@ impl Diagnostic {
         });
         Group::with_level(Level::ERROR)
             .elements(excerpts)
-            .elements(
-                self.0.site.iter().flat_map(Site::notes).map(|note| Level::NOTE.message(printable(&note).into_owned())),
-            )
-            .elements(self.0.notes.iter().map(|note| Level::NOTE.message(printable(note))))
+            .elements(self.all_notes().map(|note| Level::NOTE.message(printable(&note).into_owned())))
             .elements(self.0.help.iter().map(|help| Level::HELP.message(printable(help))))
     }
 }

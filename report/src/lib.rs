@@ -6,8 +6,12 @@ mod diagnostic;
 mod lint;
 mod record;
 mod run;
+mod sarif;
 mod site;
+mod suppress;
 
 pub use coverage::{write_coverage, write_coverage_json};
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, Severity, printable};
 pub use record::{Record, Values, Verdict, write_json, write_junit};
+pub use sarif::write_sarif;
+pub use suppress::Suppressions;

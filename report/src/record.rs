@@ -60,6 +60,8 @@ pub struct Record {
     pub kernel: Option<String>,
     pub verdict: Verdict,
     pub diagnostics: Vec<Diagnostic>,
+    /// How many findings were left out, as reviewed.
+    pub suppressed: usize,
     /// The operations that took part and are not modelled bit for bit, each with its error bound.
     pub approximate: BTreeMap<String, String>,
     pub seed: Option<u64>,
@@ -78,6 +80,7 @@ impl Record {
             kernel: None,
             verdict,
             diagnostics: Vec::new(),
+            suppressed: 0,
             approximate: BTreeMap::new(),
             seed: None,
             buffers: Vec::new(),

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use wavetank_emu::launch::{Launch, LaunchError, ProgramError, Run, SourceLine};
+use wavetank_emu::launch::{Launch, LaunchError, ProgramError, Run};
 use wavetank_emu::{Checks, Finding, Kind};
 
-use crate::site::Site;
-use crate::{Diagnostic, Diagnostics, Excerpt, Record, Severity, Verdict, assembly};
+use crate::site::Subject;
+use crate::{Diagnostic, Diagnostics, Record, Severity, Verdict};
 
 impl From<LaunchError> for Diagnostic {
     fn from(error: LaunchError) -> Self {
@@ -28,14 +28,7 @@ impl Diagnostics {
 
 impl Diagnostic {
     pub fn of_finding(launch: &Launch<'_>, finding: &Finding) -> Self {
-        let mut diagnostic = Self::finding(finding.kind, &finding.message)
-            .through(launch.source_at(finding.place.address).iter().enumerate().map(excerpt))
-            .site(Site::new(launch, &finding.place, finding.lanes));
-        for (how, place) in &finding.related {
-            let site = Site::new(launch, place, None);
-            diagnostic = diagnostic.note(format!("{how} ({}), {}", site.wave(), site.instruction()));
-        }
-        finding.help.iter().fold(diagnostic, Self::help)
+        Subject::Run(launch).describe(finding)
     }
 }
 
@@ -43,13 +36,15 @@ impl Record {
     pub fn of_run(name: impl ToString, launch: &Launch<'_>, run: &Run) -> Self {
         let more = format!("the checks found more than the {} findings that a run reports", Checks::MAX_FINDINGS);
         let diagnostics = run.findings.iter().map(|finding| Diagnostic::of_finding(launch, finding));
+        // Those that are left out may not be suppressed.
+        let least = if run.found_more { Verdict::NotJudged } else { Verdict::Passed };
         Self {
             target: Some(launch.kernel().descriptor.target().to_string()),
             kernel: Some(launch.kernel().name.clone()),
             diagnostics: diagnostics.chain(run.found_more.then(|| Diagnostic::error(more))).collect(),
             approximate: run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())).collect(),
             seed: launch.settings.seed,
-            ..Self::new(name, verdict(&run.findings))
+            ..Self::new(name, verdict(&run.findings).max(least))
         }
     }
 }
@@ -57,12 +52,4 @@ impl Record {
 pub(crate) fn verdict(findings: &[Finding]) -> Verdict {
     let of = |finding: &Finding| if finding.kind == Kind::Unsupported { Verdict::NotJudged } else { Verdict::Failed };
     findings.iter().map(of).max().unwrap_or(Verdict::Passed)
-}
-
-pub(crate) fn excerpt((depth, line): (usize, &SourceLine)) -> Excerpt {
-    match line {
-        SourceLine::Assembly(location) => assembly::excerpt(location),
-        SourceLine::Dwarf { file, line, column } if depth == 0 => Excerpt::unquoted(file, *line, *column),
-        SourceLine::Dwarf { file, line, column } => Excerpt::unquoted(file, *line, *column).label("inlined here"),
-    }
 }

@@ -17,14 +17,15 @@ use wavetank_isa::{Inst, Target};
 use crate::Result;
 use crate::shell::{command, project, run};
 
-const SOURCES: [&str; 2] = ["xtask/bench", "emu/tests/llvm_kernels/kernels"];
+const SOURCES: [&str; 3] = ["xtask/bench", "xtask/mutate", "emu/tests/llvm_kernels/kernels"];
 const CLANG_FLAGS: &str = "-target amdgcn-amd-amdhsa -nogpulib -O2 -cl-std=CL2.0 -mllvm -amdgpu-internalize-symbols";
+const WAVE64: &str = "-mwavefrontsize64 -DWAVE64";
 const EXPERT: &str = "-mllvm -amdgpu-expert-scheduling-mode";
 
 #[rustfmt::skip]
 const BUILDS: [(&str, &str); 14] = [
     ("gfx900", ""), ("gfx906", ""), ("gfx908", ""), ("gfx90a", ""), ("gfx942", ""), ("gfx950", ""), ("gfx1030", ""),
-    ("gfx1100", ""), ("gfx1100", "-mwavefrontsize64"), ("gfx1201", ""), ("gfx1201", "-mwavefrontsize64"),
+    ("gfx1100", ""), ("gfx1100", WAVE64), ("gfx1201", ""), ("gfx1201", WAVE64),
     ("gfx1201", EXPERT), ("gfx1250", ""), ("gfx1250", EXPERT),
 ];
 
@@ -130,11 +131,10 @@ fn mutants(target: Target, lines: &[&str]) -> Vec<Mutant> {
     for (line, text) in lines.iter().enumerate() {
         let mnemonic = text.split(' ').next().unwrap_or_default();
         let ends = |text: &&&str| !text.starts_with("s_nop");
-        let is_padding = || {
-            lines[..line].iter().rfind(ends).is_some_and(|last| {
-                last.starts_with("s_endpgm") || last.starts_with("s_setpc") || last.starts_with("s_set_pc")
-            })
-        };
+        // No path leads to what lies between one of these and the next label.
+        const LEAVES: [&str; 4] = ["s_endpgm", "s_branch", "s_setpc", "s_set_pc"];
+        let is_padding =
+            || lines[..line].iter().rfind(ends).is_some_and(|last| LEAVES.iter().any(|name| last.starts_with(name)));
         if (mnemonic.starts_with("s_wait") || matches!(mnemonic, "s_nop" | "v_nop")) && !is_padding() {
             let valid = weakened(text).into_iter().filter(|(_, text)| Inst::parse(target, text).is_ok());
             mutants.extend(valid.map(|(counter, text)| Mutant { line, text, kind: format!("{counter}, weakened") }));

@@ -56,7 +56,7 @@ impl Code {
 
     /// Finds the labels, and tells functions from shaders and from subroutines with a convention of their own.
     fn read_control(&mut self) {
-        let mut subroutines = HashSet::new();
+        let (mut subroutines, mut callees, mut callers) = (HashSet::new(), HashSet::new(), HashSet::new());
         for step in self.sections.iter().flat_map(Flow::steps).filter(|step| step.control != Control::Next) {
             let leaves_function = match step.control {
                 Control::Jump(target) | Control::Branch(target) => {
@@ -69,6 +69,11 @@ impl Code {
                     subroutines.insert(target);
                     false
                 }
+                Control::Call { target, .. } => {
+                    callees.insert(target);
+                    callers.extend(self.routines.range(..=step.address).next_back().map(|(&entry, _)| entry));
+                    false
+                }
                 Control::Indirect(reg) => reg.is_some_and(is_return_address),
                 _ => false,
             };
@@ -76,6 +81,13 @@ impl Code {
                 routine.is_function = routine.descriptor.is_none();
             }
         }
+        // A leaf that does not open with a wait is no compiler's. If all its callers are known, it is followed from them.
+        let opens_with_wait = |entry| {
+            let first = self.block_at(entry).and_then(|steps| steps[0].inst.as_ref());
+            first.is_some_and(|inst| inst.operation().starts_with("s_wait"))
+        };
+        let known = callees.iter().flatten().copied().filter(|_| !callees.contains(&None));
+        subroutines.extend(known.filter(|&entry| !callers.contains(&entry) && !opens_with_wait(entry)));
         self.routines.retain(|entry, routine| routine.descriptor.is_some() || !subroutines.contains(entry));
     }
 

@@ -1,7 +1,8 @@
 //! Applies the `waitcnt`, `hazard` and `registers` checks to every path of a program, without running it.
 //!
 //! Each kernel and each function is walked by itself. A call that leaves its return address in s[30:31] is taken to
-//! keep LLVM's calling convention, and the function is held to it. Any other call is followed.
+//! keep LLVM's calling convention, and the function is held to it. Any other call is followed, and so is one to a
+//! hand-written leaf function.
 
 mod code;
 mod walk;

@@ -114,6 +114,13 @@ fn not_judged(why: impl Into<String>) -> Violation {
     Violation::new(Kind::Unsupported, why)
 }
 
+fn check_banks(context: &Context) -> Option<Violation> {
+    (context.banks != Banks::ZERO).then(|| {
+        Violation::new(Kind::Registers, "control passes to another function with VGPR banks other than 0")
+            .needs("`s_set_vgpr_msb 0`".into())
+    })
+}
+
 fn too_many_paths() -> Violation {
     not_judged("the code has too many paths to follow")
 }
@@ -237,10 +244,12 @@ impl<'a> Walk<'a> {
                 return found.push(not_judged(format!("calls nest more than {MAX_CALL_DEPTH} deep")));
             }
             Control::Call { target: Some(to), link } => {
+                found.extend(check_banks(&context).filter(|_| is_return_address(link)));
                 context.calls.push((link, last.end()));
                 vec![to]
             }
             Control::Indirect(Some(reg)) if context.calls.last().is_some_and(|call| call.0 == reg) => {
+                found.extend(check_banks(&context).filter(|_| is_return_address(reg)));
                 context.calls.pop().map(|call| call.1).into_iter().collect()
             }
             Control::Indirect(Some(reg)) if self.routine.is_function && is_return_address(reg) => {
@@ -250,8 +259,11 @@ impl<'a> Walk<'a> {
             Control::End => return,
             _ => return found.push(not_judged("the target is not a constant, so the paths from here are not known")),
         };
+        // The instruction that follows comes first, so it does not see what a taken branch does.
         for address in next {
-            // The instruction that follows comes first, so it does not see this.
+            if address != last.end() {
+                state.in_flight.take_branch();
+            }
             if address <= last.address && matches!(last.control, Control::Branch(_) | Control::Jump(_)) {
                 state.in_flight.branch_backwards();
             }
@@ -261,11 +273,7 @@ impl<'a> Walk<'a> {
 
     /// What the calling convention asks both at a call and at a return.
     fn check_boundary(&self, context: &Context, state: &Past) -> impl Iterator<Item = Violation> + use<> {
-        let banks = (context.banks != Banks::ZERO).then(|| {
-            Violation::new(Kind::Registers, "control passes to another function with VGPR banks other than 0")
-                .needs("`s_set_vgpr_msb 0`".into())
-        });
-        banks.into_iter().chain(state.history.check_function_boundary(self.routine.target))
+        check_banks(context).into_iter().chain(state.history.check_function_boundary(self.routine.target))
     }
 
     fn finish(self) -> Walked {

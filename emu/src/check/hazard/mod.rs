@@ -15,7 +15,7 @@ mod terms;
 
 use std::cmp::Reverse;
 
-use wavetank_isa::{Encoding, Family, Reg, Target};
+use wavetank_isa::{Encoding, Family, Reg, Role, Target};
 
 use self::rule::{Clock, Cure, Part, Rule, Ticks, When};
 use self::sgprs::{SgprAccess, UnsettledSgprs};
@@ -28,7 +28,8 @@ pub(crate) struct Rules(Vec<&'static Rule>);
 impl Rules {
     /// `may_replay` tells whether the code may run with XNACK on.
     pub fn new(target: Target, may_replay: bool) -> Self {
-        let applies = |rule: &&Rule| rule.families.contains(&target.family()) && (may_replay || !rule.needs_replay);
+        let applies =
+            |rule: &&Rule| rule.families.contains(&target.family()) && (may_replay || rule.when != When::Unrepeatable);
         Self(table::RULES.iter().filter(applies).collect())
     }
 
@@ -142,7 +143,7 @@ impl History {
             for &(row, gap) in &sites[first.site].roles.opens {
                 if (first.open & second.roles.second_of) >> row & 1 != 0
                     && first.elapsed.is_short_of(gap)
-                    && let Some(reg) = self.meeting(sites, sites.rules().0[usize::from(row)], &first, &second.facts)
+                    && let Some(reg) = self.meeting(sites, row, &first, &second.facts)
                 {
                     let breach = Breach { first, row, gap, reg };
                     worst = worst.filter(|worst| worst.shortfall(sites) > breach.shortfall(sites)).or(Some(breach));
@@ -160,8 +161,8 @@ impl History {
     }
 
     /// If the rule is about these two instructions: the register that they share, where it names one.
-    fn meeting(&self, sites: &Sites, rule: &Rule, recent: &Recent, second: &Facts) -> Option<Option<Reg>> {
-        let first = &sites[recent.site].facts;
+    fn meeting(&self, sites: &Sites, row: u8, recent: &Recent, second: &Facts) -> Option<Option<Reg>> {
+        let (rule, first) = (sites.rules().0[usize::from(row)], &sites[recent.site].facts);
         let holds = match rule.when {
             When::Always | When::Shifted | When::Aligned => true,
             When::SameOperation => first.name == second.name,
@@ -169,6 +170,7 @@ impl History {
             When::SameHardwareRegister => first.register_set() == second.register_set().or(second.register_got()),
             When::Upset => recent.elapsed.get(Clock::Upsets) > 0,
             When::AcrossExecWrite => self.forwards_partly(sites, recent, second),
+            When::Unrepeatable => return self.spoils_clause(sites, row, first, second).map(Some),
         };
         let Some((first_part, second_part)) = rule.parts.filter(|_| holds) else { return holds.then_some(None) };
         let placed = |ours: &Use, theirs: &Use| match rule.when {
@@ -186,6 +188,20 @@ impl History {
         pairs.find_map(|(ours, theirs)| theirs.shared_with(ours)).map(Some)
     }
 
+    /// A register that `member` reads and its clause overwrites, or that `last` both reads and overwrites.
+    fn spoils_clause(&self, sites: &Sites, row: u8, member: &Facts, last: &Facts) -> Option<Reg> {
+        let open = self.recent.iter().filter(|recent| recent.open >> row & 1 != 0);
+        let mut loads = open.filter_map(|recent| sites[recent.site].facts.operand(Role::Dst)).peekable();
+        loads.peek()?;
+        // The other half of a 16-bit load, and the data of an atomic, are not read again.
+        let overwrites = |result: &Use, reader: &Facts| {
+            let mut sources = reader.uses.iter().filter(|used| used.read && !used.written);
+            sources.find_map(|source| result.shared_with(source))
+        };
+        let own = last.operand(Role::Dst);
+        loads.chain(own).find_map(|result| overwrites(result, member)).or_else(|| overwrites(own?, last))
+    }
+
     /// Whether one source comes from `older`, and another from a recent instruction just across a write to EXEC.
     fn forwards_partly(&self, sites: &Sites, older: &Recent, reader: &Facts) -> bool {
         const MOST_BETWEEN_WRITERS: u8 = 2;
@@ -201,7 +217,7 @@ impl History {
         let writer_of =
             |source| self.recent.iter().filter(|recent| writes(recent, source)).min_by_key(|recent| age(recent));
         let writers: Vec<_> = sources.filter_map(writer_of).collect();
-        writers.iter().any(|writer| writer.site == older.site)
+        writers.iter().any(|writer| *writer == older)
             && writers.iter().any(|newer| {
                 newer.elapsed.get(Clock::ExecWrites) < older.elapsed.get(Clock::ExecWrites)
                     && age(newer) <= MOST_BEFORE_READER
@@ -248,11 +264,12 @@ impl Breach {
     #[cold]
     fn describe(&self, sites: &Sites) -> Violation {
         let Rule { first, second, parts, gap, cure, source, .. } = self.rule(sites);
-        let message = match parts.zip(self.reg) {
-            Some(((ours, theirs), reg)) => {
+        let message = match (parts, self.reg) {
+            (None, Some(reg)) => format!("a clause reads and overwrites {reg}, so a page fault cannot replay it"),
+            (Some((ours, theirs)), Some(reg)) => {
                 format!("{} {} {reg} too soon after {} {} it", second.0, theirs.0, first.0, ours.0)
             }
-            None => format!("{} comes too soon after {}", second.0, first.0),
+            _ => format!("{} comes too soon after {}", second.0, first.0),
         };
         let (has, owed, missing) =
             (self.first.elapsed.get(gap.clock()), self.gap.get(gap.clock()), self.shortfall(sites));

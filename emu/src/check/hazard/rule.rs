@@ -162,6 +162,9 @@ pub(super) enum When {
     Upset,
     /// The second also reads a result from just after a change of EXEC that follows the first.
     AcrossExecWrite,
+    /// They are in a clause that has begun to load, and that overwrites a register which it reads. This matters only
+    /// where a page fault can replay the clause.
+    Unrepeatable,
 }
 
 /// An instruction that puts an end to a hazard, however little time has gone by.
@@ -194,8 +197,6 @@ pub(super) struct Rule {
     pub gap: Gap,
     pub when: When,
     pub cure: Option<Cure>,
-    /// It matters only where a page fault can replay an access.
-    pub needs_replay: bool,
     pub source: &'static str,
 }
 
@@ -212,7 +213,7 @@ pub(super) const fn shared(
 
 /// A rule about two instructions, whatever their registers.
 pub(super) const fn near(families: &'static [Family], first: Who, second: Who, gap: Gap, source: &'static str) -> Rule {
-    Rule { families, first, second, parts: None, gap, when: When::Always, cure: None, needs_replay: false, source }
+    Rule { families, first, second, parts: None, gap, when: When::Always, cure: None, source }
 }
 
 impl Rule {
@@ -222,9 +223,5 @@ impl Rule {
 
     pub const fn cured_by(self, cure: Cure) -> Self {
         Self { cure: Some(cure), ..self }
-    }
-
-    pub const fn under_replay(self) -> Self {
-        Self { needs_replay: true, ..self }
     }
 }

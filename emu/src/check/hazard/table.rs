@@ -59,12 +59,8 @@ pub(super) const RULES: &[Rule] = &[
     // Sources that are read late, or again.
     shared(BEFORE_CDNA3, (WIDE_STORE, STORES), (VALU, WRITES_VECTOR), states(1), "Vega guide 4.5"),
     shared(CDNA3_AND_4, (WIDE_STORE, STORES), (VALU, WRITES_VECTOR), states(2), "CDNA3 guide 4.5"),
-    shared(GFX9, (SMEM, READS), (SMEM, WRITES), CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
-    near(GFX9, SCALAR_SELF_LOAD, SMEM, CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
-    near(GFX9, SMEM, SCALAR_SELF_LOAD, CLAUSE, "CDNA3 guide 8.2").cured_by(END_OF_SCALAR_CLAUSE).under_replay(),
-    shared(GFX9, (VMEM_LOAD, READS), (VMEM, WRITES), CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
-    near(GFX9, VECTOR_SELF_LOAD, VMEM, CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
-    near(GFX9, VMEM_LOAD, VECTOR_SELF_LOAD, CLAUSE, "LLVM checkSoftClauseHazards").cured_by(END_OF_VECTOR_CLAUSE).under_replay(),
+    near(GFX9, SMEM, SMEM, CLAUSE, "CDNA3 guide 8.2").when(Unrepeatable).cured_by(END_OF_SCALAR_CLAUSE),
+    near(GFX9, VMEM, VMEM, CLAUSE, "LLVM checkSoftClauseHazards").when(Unrepeatable).cured_by(END_OF_VECTOR_CLAUSE),
 
     // The matrix core of gfx908.
     near(CDNA1, EXEC_WRITER, MATRIX_CORE, states(4), "CDNA1 guide 7.2"),

@@ -3,7 +3,7 @@
 use wavetank_isa::{Class, Encoding, Extension, Family, Modifier, RegFile, Role};
 
 use super::rule::{Cure, Part, Who, passes};
-use crate::check::stream::{Depctr, Facts, Use, hwreg};
+use crate::check::stream::{Depctr, Facts, hwreg};
 
 pub(super) const WORK: Who = Who("an instruction", |i| i.inst.encoding() != Encoding::Sopp);
 pub(super) const ALU: Who = Who("an ALU instruction", |i| (i.is_valu() || i.is(Class::Salu)) && WORK.1(i));
@@ -13,14 +13,6 @@ pub(super) const VECTOR: Who = Who("a vector instruction", Facts::is_vector);
 pub(super) const MEMORY: Who = Who("a memory instruction", Facts::is_memory);
 pub(super) const VMEM: Who = Who("a vector memory instruction", Facts::is_vmem);
 pub(super) const SMEM: Who = Who("a scalar memory instruction", Facts::is_smem);
-
-pub(super) const VMEM_LOAD: Who = Who("a vector load", |i| i.is_vmem() && i.operand(Role::Dst).is_some());
-const SELF_LOAD: Who = Who("a load that overwrites its own address", |i| {
-    let overwrites = |result: &Use| i.uses.iter().any(|used| ADDRESS.1(used) && used.shared_with(result).is_some());
-    (i.is_smem() || i.is_vmem()) && i.operand(Role::Dst).is_some_and(overwrites)
-});
-pub(super) const SCALAR_SELF_LOAD: Who = Who(SELF_LOAD.0, |i| i.is_smem() && SELF_LOAD.1(i));
-pub(super) const VECTOR_SELF_LOAD: Who = Who(SELF_LOAD.0, |i| i.is_vmem() && SELF_LOAD.1(i));
 
 pub(super) const SETREG: Who = Who("`s_setreg`", |i| i.register_set().is_some());
 pub(super) const GET_OR_SETREG: Who =
@@ -135,7 +127,6 @@ pub(super) const READS_SCALAR: Part =
 /// A carry-in or the condition of `v_cndmask` takes another way, and needs no wait.
 pub(super) const READS_CONSTANT: Part =
     Part("reads", |used| READS_SCALAR.1(used) && used.role.is_some() && !used.is_mask);
-const ADDRESS: Part = Part("reads", |used| used.read && !matches!(used.role, None | Some(Role::Dst | Role::Data0)));
 pub(super) const WRITES_SCALAR: Part = Part("writes", |used| used.written && !used.is_vector());
 pub(super) const READS_VCC: Part = Part("reads", |used| used.role.is_none() && used.is_in(RegFile::Vcc));
 pub(super) const READS_M0: Part = Part("reads", |used| used.read && used.is_in(RegFile::M0));

@@ -78,6 +78,8 @@ struct Pending {
     /// Of a VALU instruction: a bit for each half of its results that another has written since. Hardware orders
     /// those two, so only the later one needs a wait.
     replaced: u64,
+    /// Of a VALU instruction: how many others have followed it, in any queue.
+    age: u8,
     /// Whether every path on which it is in flight has since branched backwards.
     has_looped: bool,
 }
@@ -146,7 +148,7 @@ impl InFlight {
             if is_expert || !ticket.counter.is_expert() {
                 let guard = ticket.guard();
                 self.issue(
-                    Pending { site: id, ticket, younger: 0, guard, guarded, replaced: 0, has_looped: false },
+                    Pending { site: id, ticket, younger: 0, guard, guarded, replaced: 0, age: 0, has_looped: false },
                     sites,
                 );
             }
@@ -156,7 +158,11 @@ impl InFlight {
     fn issue(&mut self, new: Pending, sites: &Sites) {
         let limit = new.ticket.counter.limit(sites.target());
         self.pending.retain_mut(|old| {
-            if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
+            // No VALU instruction stays in its pipeline while a counter's worth of others issue. Triton relies on it.
+            old.age += u8::from([old.guard, new.guard] == [Guard::VectorResults; 2]);
+            if old.age >= limit && old.ticket.counter == new.ticket.counter {
+                return false;
+            } else if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
                 return !old.is_like(&new, sites);
             } else if old.ticket == new.ticket {
                 old.younger += 1;
@@ -234,6 +240,11 @@ impl InFlight {
         Some(violation.after(pending.site, ISSUED).needs(wait_list(sites.target(), [pending.needed_wait()])))
     }
 
+    /// A branch that is taken waits for addresses to be translated.
+    pub fn take_branch(&mut self) {
+        self.wait(Wait::until(Counter::X, 0));
+    }
+
     pub fn branch_backwards(&mut self) {
         self.pending.iter_mut().for_each(|pending| pending.has_looped = true);
     }
@@ -265,6 +276,7 @@ impl InFlight {
             };
             let before = *ours;
             ours.younger = ours.younger.min(theirs.younger);
+            ours.age = ours.age.min(theirs.age);
             ours.replaced &= theirs.replaced;
             ours.has_looped &= theirs.has_looped;
             changed |= *ours != before;
