@@ -19,10 +19,10 @@ use std::fmt::Write;
 use half::f16;
 use wavetank_isa::{Inst, Target, WaveSize};
 
+use crate::Simd;
 use crate::lower::first_agpr;
 use crate::machine::{Sreg, Vreg};
 use crate::rig::{BUFFER, Rig};
-use crate::{Finding, Simd};
 
 /// A processor's name, with `/64` or `/32` after it for a wave size.
 pub(crate) fn target(text: &str) -> Target {

@@ -22,6 +22,11 @@ pub(crate) fn ones(width: u32) -> u32 {
     ((1u64 << width) - 1) as u32
 }
 
+#[inline(always)]
+fn word_of(bit: u8) -> usize {
+    usize::from(bit / 32)
+}
+
 impl Field {
     /// Reads as zero, and holds only zero.
     pub const NONE: Self = bits(0, 0);
@@ -51,6 +56,22 @@ impl Field {
         self.runs[0].1 != 0
     }
 
+    /// Gives the word, the mask and the bits of `value` for each run.
+    #[inline(always)]
+    fn spread(self, value: u32, mut each: impl FnMut(usize, u32, u32)) {
+        let mut rest = u64::from(value);
+        let mut run = |(low, width): (u8, u8)| {
+            let mask = ones(width.into());
+            each(word_of(low), mask << (low % 32), (rest as u32 & mask) << (low % 32));
+            rest >>= width;
+        };
+        run(self.runs[0]);
+        if self.runs[1].1 != 0 {
+            run(self.runs[1]);
+            run(self.runs[2]);
+        }
+    }
+
     pub fn max(self) -> u32 {
         ones(self.width())
     }
@@ -69,37 +90,33 @@ impl Words {
         words
     }
 
+    #[inline(always)]
+    fn run(&self, (low, width): (u8, u8)) -> u32 {
+        self.0[word_of(low)] >> (low % 32) & ones(width.into())
+    }
+
+    #[inline]
     pub fn get(&self, field: Field) -> u32 {
-        let (mut value, mut filled) = (0, 0);
-        for (low, width) in field.runs {
-            if width == 0 {
-                break;
-            }
-            value |= (self.0[usize::from(low / 32)] >> (low % 32) & ones(width.into())) << filled;
-            filled += width;
+        let [first, second, third] = field.runs;
+        if second.1 == 0 {
+            return self.run(first);
         }
-        value
+        self.run(first) | (self.run(second) | self.run(third) << second.1) << first.1
     }
 
     pub fn union(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|i| self.0[i] | other.0[i]))
     }
 
+    /// For a field of one run.
+    #[inline]
     pub fn is_set(&self, field: Field) -> bool {
-        self.get(field) != 0
+        self.run(field.runs[0]) != 0
     }
 
     /// Bits of `value` that the field cannot hold are dropped.
     pub fn set(&mut self, field: Field, value: u32) {
-        let mut rest = u64::from(value);
-        for (low, width) in field.runs {
-            if width == 0 {
-                break;
-            }
-            let (word, mask) = (&mut self.0[usize::from(low / 32)], ones(width.into()));
-            *word = *word & !(mask << (low % 32)) | (rest as u32 & mask) << (low % 32);
-            rest >>= width;
-        }
+        field.spread(value, |word, mask, bits| self.0[word] = self.0[word] & !mask | bits);
     }
 }
 
@@ -111,9 +128,16 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    pub fn set(&mut self, field: Field, value: u32) {
-        self.mask.set(field, u32::MAX);
-        self.value.set(field, value);
+    /// Says whether that agrees with the bits that were already decided.
+    #[inline]
+    pub fn set(&mut self, field: Field, value: u32) -> bool {
+        let mut changed = 0;
+        field.spread(value, |word, mask, bits| {
+            changed |= (self.value.0[word] ^ bits) & mask & self.mask.0[word];
+            self.mask.0[word] |= mask;
+            self.value.0[word] = self.value.0[word] & !mask | bits;
+        });
+        changed == 0
     }
 
     /// Whether `field` can take `value` without changing a bit that is already decided.

@@ -1,7 +1,7 @@
 //! Bytes to an instruction.
 
 use crate::bits::Words;
-use crate::form::{Accepts, Form};
+use crate::form::{Accepts, Form, ModifierSlot};
 use crate::table::{Layout, Table};
 use crate::{Generation, Inst, RegFile, Target, Value, source, syntax};
 
@@ -37,26 +37,32 @@ impl Inst {
     }
 
     /// The instruction that `words` make in a form, if hardware gives each of its fields a meaning.
+    #[inline]
     pub(crate) fn from_words(
         target: Target,
         form: &'static Form,
         second: Option<&'static Form>,
         words: Words,
     ) -> Option<Self> {
-        let mut literal_words = 0;
-        for form in [form].into_iter().chain(second) {
-            literal_words = literal_words.max(Self::new(target, form, None, words, 0).literal_words()?);
+        let mut inst = Self::new(target, form, second, words, 0);
+        let mut literal_words = inst.literal_words(form)?;
+        if let Some(second) = second {
+            literal_words = literal_words.max(inst.literal_words(second)?);
         }
-        Some(Self::new(target, form, second, words, literal_words))
+        inst.set_literal_words(literal_words);
+        Some(inst)
     }
 
-    fn literal_words(&self) -> Option<u8> {
-        let (form, words) = (self.form(), self.words());
-        if !form.modifiers.iter().all(|slot| syntax::is_defined(self.target(), slot, words.get(slot.field))) {
+    /// The widths in a pair's halves are fixed, so `self` need not be the half that has `form`.
+    #[inline]
+    fn literal_words(&self, form: &Form) -> Option<u8> {
+        let words = self.words();
+        let is_defined = |slot: &ModifierSlot| syntax::is_defined(self.target(), slot, words.get(slot.field));
+        if form.has_undefined_values && !form.modifiers.iter().all(is_defined) {
             return None;
         }
         let mut literal_words = 0;
-        for slot in &form.slots {
+        for slot in form.slots.iter().filter(|slot| !slot.is_ordinary(words)) {
             let dwords = self.dwords(slot);
             if dwords == 0 {
                 continue;

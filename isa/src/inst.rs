@@ -233,6 +233,15 @@ impl Inst {
         self.words.0[..self.word_count().into()].iter().flat_map(|word| word.to_le_bytes())
     }
 
+    pub(crate) fn set_literal_words(&mut self, count: u8) {
+        self.literal_words = count;
+    }
+
+    /// Whether each operand is printed as its field has it.
+    pub(crate) fn prints_plainly(&self) -> bool {
+        self.banks == 0 && self.spelling.echo.is_none()
+    }
+
     pub(crate) fn spelling(&self) -> Spelling {
         self.spelling
     }
@@ -247,7 +256,12 @@ impl Inst {
     }
 
     /// How many registers a slot has here.
+    #[inline]
     pub(crate) fn dwords(&self, slot: &Slot) -> u32 {
+        if let Width::Fixed(dwords) = slot.width { dwords.into() } else { self.dependent_dwords(slot) }
+    }
+
+    fn dependent_dwords(&self, slot: &Slot) -> u32 {
         let flag = |modifier| self.modifier(modifier) as u32;
         match slot.width {
             Width::Fixed(dwords) => dwords.into(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::parse::{Cursor, Span};
-use crate::text::push_digit;
+use crate::text::{listed_byte, push_padded};
 use crate::{Generation, Inst, ParseError, Target};
 
 /// Where the comment starts, after a tab of eight columns.
@@ -27,7 +27,7 @@ pub enum Line {
 
 /// Assembles a line that holds at most one instruction, and names no symbols.
 pub fn assemble_line(target: Target, line: &str) -> Line {
-    if line.trim_ascii_start().starts_with('#') || Cursor::new(line, 0, target, &mut ()).is_at_end() {
+    if matches!(Cursor::new(line, 0, target, &mut ()).peek(), None | Some(b'#')) {
         return Line::Empty;
     }
     match Inst::parse(target, line) {
@@ -46,12 +46,16 @@ pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
     inst.print(out);
     if show_encoding {
         let padding = TEXT_WIDTH.saturating_sub(out.len() - start).max(1);
-        out.push_str(&"                                "[..padding]);
-        out.push_str("; encoding: ");
-        for (index, byte) in inst.bytes().enumerate() {
-            out.push_str(if index == 0 { "[0x" } else { ",0x" });
-            push_digit(out, byte >> 4);
-            push_digit(out, byte);
+        push_padded::<TEXT_WIDTH>(out, "                                ", padding);
+        out.push_str("; encoding: [");
+        for (index, word) in inst.words().0[..inst.word_count().into()].iter().enumerate() {
+            let [first, rest @ ..] = word.to_le_bytes().map(listed_byte);
+            if index == 0 {
+                out.push_str(&first[1..5])
+            } else {
+                out.push_str(&first[..5])
+            }
+            rest.into_iter().for_each(|byte| out.push_str(&byte[..5]));
         }
         out.push(']');
     }
@@ -67,9 +71,9 @@ pub struct Disassembly<'a> {
     text: &'a str,
     at: usize,
     in_brackets: bool,
-    /// The run of bytes that is being decoded, and where each stands in the text.
+    /// The run of bytes that is being decoded, and where each of its words stands in the text.
     bytes: Vec<u8>,
-    places: Vec<usize>,
+    places: Vec<Range<usize>>,
     decoded: usize,
 }
 
@@ -94,13 +98,14 @@ impl<'a> Disassembly<'a> {
     /// Reads bytes up to the next bracket that ends a run of them.
     fn read_run(&mut self) -> Result<(), ParseError> {
         loop {
+            while self.bytes.len().is_multiple_of(4)
+                && let Some((word, after)) = self.text.as_bytes()[self.at..].first_chunk().and_then(listed_word)
+            {
+                self.bytes.extend_from_slice(&word);
+                self.places.push(self.at..self.at + WORD_TEXT - 1);
+                self.at += WORD_TEXT - usize::from(after == b']');
+            }
             match self.text.as_bytes()[self.at..] {
-                [b'0', b'x', high, low, b',' | b' ' | b']' | b'\n', ..]
-                    if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() =>
-                {
-                    let digit = |digit: u8| (digit & 15) + 9 * (digit >> 6);
-                    self.push(digit(high) << 4 | digit(low), 4);
-                }
                 [b',' | b' ' | b'\t' | b'\r' | b'\n', ..] => self.at += 1,
                 [b'#', ..] => self.skip_line(),
                 [] | [b'[' | b']', ..] if !self.bytes.is_empty() => return Ok(()),
@@ -121,8 +126,12 @@ impl<'a> Disassembly<'a> {
     }
 
     fn push(&mut self, byte: u8, length: usize) {
+        let span = self.at..self.at + length;
+        match self.places.get_mut(self.bytes.len() / 4) {
+            Some(word) => word.end = span.end,
+            None => self.places.push(span),
+        }
         self.bytes.push(byte);
-        self.places.push(self.at);
         self.at += length;
     }
 
@@ -143,6 +152,34 @@ impl<'a> Disassembly<'a> {
     }
 }
 
+/// The size of `0x00,0x00,0x80,0xbf` and the byte after it.
+const WORD_TEXT: usize = 20;
+
+/// Four bytes as llvm-mc prints them, and the separator that follows.
+#[inline(always)]
+fn listed_word(text: &[u8; WORD_TEXT]) -> Option<([u8; 4], u8)> {
+    const NOT_A_DIGIT: u16 = 0x100;
+    static DIGITS: [u16; 256] = {
+        let (mut digits, mut byte) = ([NOT_A_DIGIT; 256], 0);
+        while byte < 256 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                digits[byte] = digit as u16;
+            }
+            byte += 1;
+        }
+        digits
+    };
+    let is_separator = |at: usize| (text[at] == b',') | (text[at] == b' ');
+    let mut is_word =
+        matches!(text[19], b',' | b' ' | b'\n' | b']') & is_separator(4) & is_separator(9) & is_separator(14);
+    let word = [0, 5, 10, 15].map(|at| {
+        let byte = DIGITS[usize::from(text[at + 2])] << 4 | DIGITS[usize::from(text[at + 3])];
+        is_word &= ([text[at], text[at + 1]] == *b"0x") & (byte < NOT_A_DIGIT);
+        byte as u8
+    });
+    is_word.then_some((word, text[19]))
+}
+
 fn error(span: Range<usize>, message: impl Into<String>) -> ParseError {
     *Span::of(&span).error(message)
 }
@@ -160,7 +197,7 @@ impl Iterator for Disassembly<'_> {
             }
         }
         let (start, end) = (self.decoded, self.bytes.len());
-        let first = *self.places.get(start)?;
+        let word = self.places.get(start / 4)?;
         Some(match Inst::decode(self.target, &self.bytes[start..]) {
             Ok(inst) => {
                 self.decoded += inst.size();
@@ -168,7 +205,7 @@ impl Iterator for Disassembly<'_> {
             }
             Err(problem) => {
                 self.decoded = if self.in_brackets { end } else { end.min(start + 4) };
-                Err(error(first..self.token(self.places[end.min(start + 4) - 1]).end, problem.to_string()))
+                Err(error(word.clone(), problem.to_string()))
             }
         })
     }

@@ -6,7 +6,9 @@ use crate::constant::{self, Reading};
 use crate::form::{Arg, ModifierSlot, Slot};
 use crate::inst::{Echo, Spelling};
 use crate::syntax::{self, Syntax};
-use crate::text::push_hex;
+use crate::table::Table;
+use crate::table::names::Names;
+use crate::text::{push_hex, push_padded};
 use crate::{Inst, Value};
 
 /// Stands for an operand that waits for a symbol.
@@ -34,31 +36,39 @@ impl Inst {
 
     fn print_one(&self, out: &mut String) {
         let form = self.form();
-        out.push_str(form.mnemonic);
-        out.push_str(form.suffix);
-        let mut separator = " ";
+        let names = &Table::of(self.target()).names;
+        form.head.push_to(out);
+        let mut has_comma = false;
         for &arg in &form.args {
-            let syntax = if let Arg::Immediate(place) = arg {
-                Some(form.modifiers[usize::from(place)].keyword.syntax)
-            } else {
-                None
-            };
-            if syntax == Some(Syntax::Optional) && self.modifier(crate::Modifier::Imm) == 0 {
-                continue;
+            let start = out.len();
+            push_padded::<2>(out, if has_comma { ", " } else { "  " }, 1 + usize::from(has_comma));
+            has_comma = true;
+            match arg {
+                Arg::Operand(place) | Arg::Vcc(place) | Arg::Repeat(place) => self.print_operand(out, names, place),
+                Arg::Off => out.push_str("off"),
+                Arg::Addresses(first) => self.print_addresses(out, names, first),
+                Arg::Immediate(_) if self.spelling().echo == Some(Echo::Symbol(0)) => out.push(SYMBOL),
+                Arg::Immediate(place) => {
+                    let slot = &form.modifiers[usize::from(place)];
+                    match (slot.keyword.syntax, self.written_value(slot)) {
+                        (Syntax::Optional, 0) => out.truncate(start),
+                        (_, value) => syntax::print_value(out, self, slot, value),
+                    }
+                    has_comma = !matches!(slot.keyword.syntax, Syntax::ExportTarget);
+                }
             }
-            out.push_str(separator);
-            separator = if syntax == Some(Syntax::ExportTarget) { " " } else { ", " };
-            self.print_arg(out, arg);
         }
-        for slot in form.modifiers.iter().filter(|slot| !slot.positional) {
-            let value = self.written_value(slot);
-            if !slot.is_quiet(value) {
-                out.push(' ');
-                syntax::print_modifier(out, self, slot, value);
-            }
+        // Which modifiers are shown is hard to foresee, so it is worked out without branches.
+        let is_shown = |slot: &ModifierSlot| !slot.positional & !slot.is_quiet(self.written_value(slot));
+        let mut shown = form.modifiers.iter().rev().fold(0u32, |shown, slot| shown << 1 | u32::from(is_shown(slot)));
+        while shown != 0 {
+            let slot = &form.modifiers[shown.trailing_zeros() as usize];
+            syntax::print_modifier(out, self, slot, self.written_value(slot));
+            shown &= shown - 1;
         }
     }
 
+    #[inline]
     fn written_value(&self, slot: &ModifierSlot) -> i64 {
         match self.spelling().echo {
             Some(Echo::Value(modifier, value)) if modifier == slot.keyword.modifier => value.into(),
@@ -66,35 +76,30 @@ impl Inst {
         }
     }
 
-    fn print_arg(&self, out: &mut String, arg: Arg) {
-        let form = self.form();
-        match arg {
-            Arg::Operand(place) | Arg::Vcc(place) | Arg::Repeat(place) => self.print_operand(out, place),
-            Arg::Off => out.push_str("off"),
-            Arg::Immediate(_) if self.spelling().echo == Some(Echo::Symbol(0)) => out.push(SYMBOL),
-            Arg::Immediate(place) => {
-                let slot = &form.modifiers[usize::from(place)];
-                syntax::print_value(out, self, slot, self.written_value(slot));
-            }
-            Arg::Addresses(first) => {
-                let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != 0;
-                let count = form.slots[first.into()..].iter().take_while(is_present).count() as u8;
-                for place in first..first + count {
-                    out.push_str(if place > first {
-                        ", "
-                    } else if count > 1 {
-                        "["
-                    } else {
-                        ""
-                    });
-                    self.print_operand(out, place);
-                }
-                out.extend((count > 1).then_some(']'));
-            }
+    fn print_addresses(&self, out: &mut String, names: &Names, first: u8) {
+        let is_present = |slot: &&Slot| slot.is_address() && self.dwords(slot) != 0;
+        let count = self.form().slots[first.into()..].iter().take_while(is_present).count() as u8;
+        out.extend((count > 1).then_some('['));
+        for place in first..first + count {
+            out.extend((place > first).then_some(", "));
+            self.print_operand(out, names, place);
+        }
+        out.extend((count > 1).then_some(']'));
+    }
+
+    #[inline(always)]
+    fn print_operand(&self, out: &mut String, names: &Names, place: u8) {
+        let (slot, words) = (&self.form().slots[usize::from(place)], self.words());
+        let is_bare = !(words.is_set(slot.neg) | words.is_set(slot.abs) | words.is_set(slot.sext));
+        if !(is_bare
+            && self.prints_plainly()
+            && names.push(out, self.target(), slot.name_code(words), self.dwords(slot)))
+        {
+            self.print_any_operand(out, place);
         }
     }
 
-    fn print_operand(&self, out: &mut String, place: u8) {
+    pub(crate) fn print_any_operand(&self, out: &mut String, place: u8) {
         let slot = &self.form().slots[usize::from(place)];
         let echo = self.spelling().echo;
         if let Some(Echo::Reg(_, reg)) = echo.filter(|echo| matches!(echo, Echo::Reg(at, _) if *at == place)) {

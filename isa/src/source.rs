@@ -3,6 +3,8 @@
 use crate::target::Feature;
 use crate::{Family, Generation, Reg, RegFile, Target};
 
+/// What every target has.
+pub(crate) const FEWEST_SGPRS: u16 = 102;
 pub(crate) const VCC: u16 = 106;
 pub(crate) const EXEC: u16 = 126;
 pub(crate) const DPP8: u16 = 233;

@@ -8,10 +8,10 @@ use rand::{RngExt, SeedableRng};
 use wavetank_isa::{Inst, Target, WaveSize};
 
 use crate::check::Checkers;
-use crate::{Checks, Simd};
 pub use crate::launch::property::any_object_launches;
 use crate::machine::{Dispatch, Mode, Options, Sreg, Vreg, execute};
 use crate::rig::{BUFFER, BUFFER_BYTES, Rig, memory_with};
+use crate::{Checks, Simd};
 
 const TARGETS: [&str; 12] = [
     "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201",

@@ -1,11 +1,14 @@
 //! What the builders of all encodings share.
 
+use arrayvec::ArrayVec;
+
 use super::{Accepts, Arg, Form, ModifierSlot, Slot};
 use crate::bits::{Field, Pattern, Words, bit, bits};
 use crate::constant::Reading;
 use crate::syntax::Syntax;
 use crate::table::{Flag, Format, Layout, Row, Spec};
 use crate::target::Feature;
+use crate::text::Padded;
 use crate::{Counter, Encoding, Family, Generation, RegFile, Role, Target, WaveSize, source};
 
 #[derive(Clone)]
@@ -52,10 +55,11 @@ impl<'a> Builder<'a> {
             extension: None,
             words: layout.words,
             pattern: Pattern::default(),
-            decided_bits: 0,
+            has_undefined_values: false,
+            head: Padded::default(),
             blank: Words::default(),
             slots: Vec::new(),
-            args: Vec::new(),
+            args: ArrayVec::new(),
             modifiers: Vec::new(),
             required_modifier: None,
             may_omit_vcc: false,
@@ -210,7 +214,8 @@ impl<'a> Builder<'a> {
         if !(form.is_salu() || form.encoding == Encoding::Smem || form.has(Flag::IgnoresExec)) {
             form.reads.push(RegFile::Exec);
         }
-        form.decided_bits = form.pattern.decided_bits();
+        form.head = Padded::new(&[form.mnemonic, form.suffix]);
+        form.has_undefined_values = form.modifiers.iter().any(ModifierSlot::has_undefined_values);
         let is_required = |slot: &ModifierSlot| matches!(slot.keyword.syntax, Syntax::Dpp | Syntax::Dpp8 | Syntax::Dim);
         form.required_modifier = form.modifiers.iter().position(is_required).map(|place| place as u8);
         form

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod builder;
+mod choice;
 mod dual;
 mod flat;
 mod graphics;
@@ -15,13 +16,17 @@ mod scalar;
 mod slot;
 mod vector;
 
+pub(crate) use choice::{Choice, Modifiers, Suffix};
 pub(crate) use image::{DIMENSIONS, address_dwords, lists_each_address, takes_address_tuple};
 pub(crate) use slot::{Accepts, ModifierSlot, Slot, Width};
+
+use arrayvec::ArrayVec;
 
 use crate::bits::{Pattern, Words};
 use crate::syntax::Syntax;
 use crate::table::{self, Flag, Flags, Format, Row};
 use crate::target::Feature;
+use crate::text::Padded;
 use crate::{Counter, Encoding, Extension, Generation, Modifier, OperandType, RegFile, Role, Target, WaveSize};
 use builder::Builder;
 
@@ -41,30 +46,35 @@ pub(crate) enum Arg {
     Off,
 }
 
+/// What decoding and printing read comes first, to share cache lines.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub(crate) struct Form {
+    pub slots: Vec<Slot>,
+    /// In the order of the text.
+    pub modifiers: Vec<ModifierSlot>,
+    pub format: Format,
+    pub encoding: Encoding,
+    /// Without a literal.
+    pub words: u8,
+    /// Whether some value of a modifier's field means nothing.
+    pub has_undefined_values: bool,
+    pub args: ArrayVec<Arg, 8>,
+    /// The mnemonic and the suffix.
+    pub head: Padded<40>,
+    pub extension: Option<Extension>,
+    /// The place of a modifier that has no default.
+    pub required_modifier: Option<u8>,
+    pub may_omit_vcc: bool,
+    /// The bits by which hardware knows the form.
+    pub pattern: Pattern,
+    /// The encoding before any operand or modifier is given.
+    pub blank: Words,
+    pub flags: Flags,
     pub operation: &'static str,
     pub mnemonic: &'static str,
     /// What is printed after the mnemonic.
     pub suffix: &'static str,
-    pub flags: Flags,
-    pub format: Format,
-    pub encoding: Encoding,
-    pub extension: Option<Extension>,
-    /// Without a literal.
-    pub words: u8,
-    /// The bits by which hardware knows the form.
-    pub pattern: Pattern,
-    pub decided_bits: u32,
-    /// The encoding before any operand or modifier is given.
-    pub blank: Words,
-    pub slots: Vec<Slot>,
-    pub args: Vec<Arg>,
-    /// In the order of the text.
-    pub modifiers: Vec<ModifierSlot>,
-    /// The place of a modifier that has no default.
-    pub required_modifier: Option<u8>,
-    pub may_omit_vcc: bool,
     pub reads: Vec<RegFile>,
     pub writes: Vec<RegFile>,
     pub counters: Vec<Counter>,

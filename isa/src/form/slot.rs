@@ -1,10 +1,12 @@
 //! Where a form keeps an operand or a modifier, and what it may be.
 
+use std::hint::select_unpredictable as select;
+
 use crate::bits::{Field, Words};
 use crate::constant::Reading;
-use crate::source::FIRST_VECTOR;
-use crate::syntax::Keyword;
-use crate::table::Spec;
+use crate::source::{FEWEST_SGPRS, FIRST_VECTOR};
+use crate::syntax::{Keyword, Syntax};
+use crate::table::{Spec, names};
 use crate::{OperandType, Reg, RegFile, Role};
 
 bitflags::bitflags! {
@@ -191,6 +193,28 @@ impl Slot {
         (words.get(self.field) as u16) << self.shift ^ self.flip
     }
 
+    /// Whether the operand is a register or an integer that every target has, which most are.
+    #[inline]
+    pub fn is_ordinary(&self, words: &Words) -> bool {
+        let Width::Fixed(dwords @ 1..) = self.width else { return false };
+        let (code, dwords) = (self.code(words), u16::from(dwords));
+        let takes_vector = self.accepts.intersects(Accepts::VECTOR);
+        let is_vector = takes_vector & (code >= FIRST_VECTOR) & (code + dwords <= 2 * FIRST_VECTOR);
+        let is_scalar = (code + dwords <= FEWEST_SGPRS) & ((dwords <= 2) | !takes_vector);
+        is_vector | is_scalar | ((128..=208).contains(&code) & !self.written & self.can_be_inline())
+    }
+
+    /// The operand's place in `Names`.
+    #[inline]
+    pub fn name_code(&self, words: &Words) -> u16 {
+        let code = self.code(words);
+        let number = code & if self.low128 & self.half.exists() { 127 } else { 255 };
+        let is_agpr = (self.accepts & Accepts::VECTOR == Accepts::AGPR) | words.is_set(self.agpr);
+        let whole = select(is_agpr, names::FIRST_AGPR, FIRST_VECTOR);
+        let half = select(words.is_set(self.half), names::FIRST_HIGH_HALF, names::FIRST_LOW_HALF);
+        select(code < FIRST_VECTOR, code, select(self.half.exists(), half, whole) + number)
+    }
+
     /// What the field must hold to name `code`, if it can.
     pub fn field_value(&self, code: u16) -> Option<u32> {
         let value = u32::from(code ^ self.flip);
@@ -208,7 +232,8 @@ pub(crate) struct ModifierSlot {
     pub default: u32,
     /// The value that is not printed.
     pub quiet: Option<u32>,
-    pub signed: bool,
+    /// The top bit of a signed field, or 0.
+    sign: u32,
     /// The values that the assembler takes.
     pub min: i64,
     pub max: i64,
@@ -230,7 +255,7 @@ impl ModifierSlot {
             field,
             default: 0,
             quiet: Some(0),
-            signed: false,
+            sign: 0,
             min: 0,
             max: field.max().into(),
             listed: 0,
@@ -252,7 +277,7 @@ impl ModifierSlot {
     }
 
     pub fn signed(&mut self) -> &mut Self {
-        self.signed = true;
+        self.sign = self.field.max() / 2 + 1;
         self.max /= 2;
         self.min = -self.max - 1;
         self
@@ -269,15 +294,24 @@ impl ModifierSlot {
         bits | (bits >> 1 & 0b100 & self.listed & !self.allowed)
     }
 
+    pub fn has_undefined_values(&self) -> bool {
+        match self.keyword.syntax {
+            Syntax::Dpp => true,
+            Syntax::Named(names) => names.len() <= self.field.max() as usize,
+            _ => false,
+        }
+    }
+
     pub fn is_quiet(&self, value: i64) -> bool {
         let shown = if self.listed == 0 { -1 } else { self.allowed.into() };
-        self.quiet.is_some_and(|quiet| (value ^ i64::from(quiet)) & shown == 0)
+        self.quiet.is_some() & ((value ^ i64::from(self.quiet.unwrap_or(0))) & shown == 0)
     }
 
     /// The value as the text has it.
     pub fn value(&self, words: &Words) -> i64 {
         let value = i64::from(words.get(self.field));
-        let unused = 64 - self.field.width();
-        if self.signed { value << unused >> unused } else { value }
+        // Extends the sign without a branch.
+        let sign = i64::from(self.sign);
+        (value ^ sign) - sign
     }
 }

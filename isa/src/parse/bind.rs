@@ -102,10 +102,7 @@ impl Binding {
 
     /// Says whether the field could take the value.
     fn set(&mut self, field: Field, value: impl Into<u32>) -> bool {
-        let value = value.into();
-        let allowed = !field.exists() || self.given.allows(field, value);
-        self.given.set(field, value);
-        allowed
+        self.given.set(field, value.into())
     }
 
     fn fill(&mut self, form: &'static Form, operands: &Operands) -> Outcome {
@@ -422,7 +419,7 @@ fn contradiction(form: &'static Form, inst: &Inst, operands: &Operands) -> Misma
     let slot = form.modifiers.iter().find(|slot| !form.pattern.allows(slot.field, inst.words().get(slot.field)));
     let written = slot.and_then(|slot| operands.modifier(slot.keyword.modifier));
     let problem = match slot {
-        Some(slot) if form.pattern.value.is_set(slot.field) => Problem::Missing(slot.keyword),
+        Some(slot) if form.pattern.value.get(slot.field) != 0 => Problem::Missing(slot.keyword),
         Some(slot) => Problem::Forbidden(slot.keyword),
         None => Problem::TooManyOperands,
     };

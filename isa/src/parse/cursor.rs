@@ -16,6 +16,13 @@ pub(crate) struct Cursor<'a> {
     next: usize,
 }
 
+/// The same as `expr::continues_name`, without branches.
+#[inline(always)]
+fn continues_name(byte: u8) -> bool {
+    let is_alphanumeric = ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10);
+    is_alphanumeric | (byte == b'_') | (byte == b'.') | (byte == b'$') | (byte == b'?')
+}
+
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str, at: usize, target: Target, symbols: &'a mut dyn Symbols) -> Self {
         let mut cursor = Self { text, target, symbols, end: at, next: at };
@@ -24,8 +31,16 @@ impl<'a> Cursor<'a> {
     }
 
     /// Ends a token at `end`, and skips the blanks and comments after it.
+    #[inline]
     pub fn move_to(&mut self, end: usize) {
-        (self.end, self.next) = (end, end);
+        let bytes = self.text.as_bytes();
+        (self.end, self.next) = (end, end + usize::from(bytes.get(end) == Some(&b' ')));
+        if let Some(b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/') = bytes.get(self.next) {
+            self.skip_blanks();
+        }
+    }
+
+    fn skip_blanks(&mut self) {
         loop {
             match self.rest() {
                 [b' ' | b'\t' | b'\r' | b'\n', ..] => self.next += 1,
@@ -87,7 +102,15 @@ impl<'a> Cursor<'a> {
     }
 
     fn word_length(&self) -> usize {
-        self.rest().iter().take_while(|&&byte| expr::continues_name(byte)).count()
+        // Sixteen bytes at a time, which the compiler tests at once.
+        let (chunks, tail) = self.rest().as_chunks::<16>();
+        for (index, chunk) in chunks.iter().enumerate() {
+            let stops = u128::from_le_bytes(chunk.map(|byte| u8::from(!continues_name(byte))));
+            if stops != 0 {
+                return 16 * index + stops.trailing_zeros() as usize / 8;
+            }
+        }
+        16 * chunks.len() + tail.iter().take_while(|&&byte| continues_name(byte)).count()
     }
 
     /// Letters and digits, in any order.
@@ -151,29 +174,35 @@ impl<'a> Cursor<'a> {
         Ok((value, Span { start, end }))
     }
 
-    /// A plain decimal number that no operator follows, which most numbers are.
-    fn small_decimal(&mut self) -> Option<(i64, Span)> {
-        let rest = self.rest();
-        let length = rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
-        let is_octal = length > 1 && rest[0] == b'0';
-        if length == 0 || is_octal || !matches!(rest.get(length), None | Some(b',' | b':' | b']' | b')')) {
+    /// A short decimal or hexadecimal number that no operator follows, which most numbers are.
+    #[inline]
+    fn small_number(&mut self) -> Option<(i64, Span)> {
+        let (rest, mut value) = (self.rest(), 0);
+        let (radix, first) = if rest.starts_with(b"0x") { (16, 2) } else { (10, 0) };
+        let mut end = first;
+        for digit in rest[first..].iter().take(12).map_while(|&byte| char::from(byte).to_digit(radix)) {
+            (value, end) = (value * i64::from(radix) + i64::from(digit), end + 1);
+        }
+        let is_octal = radix == 10 && end > 1 && rest[0] == b'0';
+        let is_whole = matches!(rest[end..], [] | [b',' | b':' | b']' | b')', ..] | [b' ', b'a'..=b'z', ..]);
+        if end == first || is_octal || !is_whole {
             return None;
         }
-        let span = Span { start: self.next, end: self.next + length };
+        let span = Span { start: self.next, end: self.next + end };
         self.move_to(span.end);
-        Some((rest[..length].iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0')), span))
+        Some((value, span))
     }
 
     /// A number, which may be a float or wait for a symbol.
     pub fn immediate(&mut self, in_bars: bool) -> Result<(Immediate, Span)> {
-        if let Some((value, span)) = self.small_decimal() {
+        if let Some((value, span)) = self.small_number() {
             return Ok((Immediate::Int(value), span));
         }
         self.read(|reader| if in_bars { reader.immediate_in_bars() } else { reader.immediate() })
     }
 
     pub fn integer(&mut self) -> Result<(i64, Span)> {
-        if let Some(found) = self.small_decimal() {
+        if let Some(found) = self.small_number() {
             return Ok(found);
         }
         match self.read(|reader| reader.expression())? {
@@ -182,6 +211,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline]
     pub fn integer_in(&mut self, range: RangeInclusive<i64>, what: &str) -> Result<i64> {
         let (value, span) = self.integer()?;
         if range.contains(&value) { Ok(value) } else { Err(span.out_of_range(what, &range)) }
@@ -190,8 +220,20 @@ impl<'a> Cursor<'a> {
     /// `[a,b,c]` as one number with `width` bits for each entry, the first lowest.
     pub fn list(&mut self, lengths: RangeInclusive<u32>, width: u32) -> Result<i64> {
         let start = self.here();
-        self.expect(b'[')?;
         let (mut value, mut length) = (0, 0);
+        // As it is printed: single digits, and no blanks.
+        for (index, &[before, digit]) in (0..*lengths.end()).zip(self.rest().as_chunks().0) {
+            if before != [b'[', b','][usize::from(index > 0)] || u32::from(digit.wrapping_sub(b'0')) >= 1 << width {
+                break;
+            }
+            (value, length) = (value | i64::from(digit - b'0') << (width * index), index + 1);
+        }
+        if lengths.contains(&length) && self.rest().get(2 * length as usize) == Some(&b']') {
+            self.move_to(start + 2 * length as usize + 1);
+            return Ok(value);
+        }
+        self.expect(b'[')?;
+        (value, length) = (0, 0);
         while length == 0 || (length < *lengths.end() && self.eat(b',')) {
             value |= self.integer_in(0..=(1 << width) - 1, "an entry")? << (width * length);
             length += 1;

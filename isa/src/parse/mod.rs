@@ -89,15 +89,16 @@ fn statement(cursor: &mut Cursor<'_>, tolerance: Tolerance) -> Result<(Inst, Opt
     if !cursor.is_at_end() {
         return Err(cursor.ahead().error("only the `v_dual_` instructions can be paired with `::`"));
     }
-    let (mut binding, mut closest) = (Binding::new(cursor.target, tolerance), None);
-    for form in mnemonic.forms() {
-        match binding.bind(form, &operands) {
-            Ok(inst) => {
-                validate::single(&inst, &binding.operands, &operands, tolerance)?;
-                return Ok((inst, binding.fixup));
-            }
-            Err(mismatch) => mismatch.keep_if_closer(&mut closest),
+    let mut binding = Binding::new(cursor.target, tolerance);
+    for choice in mnemonic.choices().filter(|choice| choice.may_take(operands.items.len(), operands.given)) {
+        if let Ok(inst) = binding.bind(choice.form, &operands) {
+            validate::single(&inst, &binding.operands, &operands, tolerance)?;
+            return Ok((inst, binding.fixup));
         }
+    }
+    let mut closest = None;
+    for mismatch in mnemonic.forms().filter_map(|form| binding.bind(form, &operands).err()) {
+        mismatch.keep_if_closer(&mut closest);
     }
     Err(Mismatch::explain(closest, cursor, &mnemonic))
 }

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::mnemonic::{self, Mnemonic};
 use super::{Cursor, Result, Span, register};
 use crate::expr::Immediate;
-use crate::form::Arg;
+use crate::form::{Arg, Modifiers};
 use crate::syntax::{self, Keyword, Syntax};
 use crate::table::Flag;
 use crate::{Encoding, Generation, Modifier, Reg};
@@ -59,6 +59,7 @@ pub(super) struct Operands {
     pub items: ArrayVec<Written, MOST_OPERANDS>,
     pub list: Vec<(Reg, Span)>,
     pub modifiers: ArrayVec<WrittenModifier, MOST_MODIFIERS>,
+    pub given: Modifiers,
     /// From the mnemonic to the last modifier.
     pub span: Span,
 }
@@ -76,6 +77,7 @@ impl Operands {
     }
 
     pub fn modifier(&self, modifier: Modifier) -> Option<&WrittenModifier> {
+        self.given.contains(modifier).then_some(())?;
         self.modifiers.iter().find(|written| written.keyword.modifier == modifier)
     }
 }
@@ -91,6 +93,9 @@ impl OperandReader<'_, '_> {
         let start = self.cursor.here();
         if let Some(value) = self.special()? {
             return self.push(Written::plain(Item::Number(Immediate::Int(value)), self.cursor.since(start)));
+        }
+        if let Some(reg) = register::ordinary(self.cursor) {
+            return self.push(Written::plain(Item::Reg(reg), self.cursor.since(start)));
         }
         let (written, lower) = (self.cursor.peek_name(), self.mnemonic.is_upper_case);
         let lower = lower.then(|| mnemonic::lower_case(written));
@@ -123,7 +128,15 @@ impl OperandReader<'_, '_> {
         }
     }
 
+    #[inline]
     fn push(&mut self, operand: Written) -> Result<()> {
+        if !self.operands.modifiers.is_empty() {
+            self.check_early_modifiers()?;
+        }
+        self.operands.items.try_push(operand).map_err(|_| operand.span.error("no instruction has so many operands"))
+    }
+
+    fn check_early_modifiers(&self) -> Result<()> {
         // A typed buffer's format may stand before its last operand.
         if let Some(modifier) = self.operands.modifiers.iter().find(|written| written.keyword.syntax != Syntax::Format)
         {
@@ -134,7 +147,7 @@ impl OperandReader<'_, '_> {
         {
             return Err(format.span.error("this format goes after all the operands"));
         }
-        self.operands.items.try_push(operand).map_err(|_| operand.span.error("no instruction has so many operands"))
+        Ok(())
     }
 
     fn is_old_format_keyword(&self, format: &WrittenModifier) -> bool {
@@ -165,7 +178,7 @@ impl OperandReader<'_, '_> {
             (None, true) if !self.cursor.rest()[name.len()..].trim_ascii_start().starts_with(b"::") => {
                 return Err(self.cursor.ahead().error("unknown modifier").suggest(name, Keyword::names()));
             }
-            _ if self.mnemonic.forms().all(|form| self.operands.items.len() < form.required_args()) => {
+            _ if self.mnemonic.choices().all(|choice| self.operands.items.len() < choice.required_args.into()) => {
                 return Ok(false);
             }
             (Some(keyword), _) if !self.cursor.is_at_call() => (keyword, true),
@@ -195,12 +208,17 @@ impl OperandReader<'_, '_> {
             let between = Span { start: last.span.end, end: start };
             return Err(between.error("the parts of a cache policy take no comma between them").fix(" "));
         }
+        self.operands.given.insert(keyword.modifier);
         let pushed = self.operands.modifiers.try_push(WrittenModifier { keyword, value, span });
         pushed.map(|()| true).map_err(|_| span.error("no instruction has so many modifiers"))
     }
 
     /// An operand with its `sext`, or its `neg` and `abs`. As in LLVM, `lit` counts for nothing in `sext` or between bars.
     fn signed(&mut self, operand: &mut Written) -> Result<()> {
+        if self.cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {
+            operand.item = Item::Number(self.cursor.immediate(false)?.0);
+            return Ok(());
+        }
         if self.cursor.eat_call("sext") {
             operand.sext = true;
             self.value(operand, false)?;
@@ -248,6 +266,9 @@ impl OperandReader<'_, '_> {
     }
 
     fn register(&mut self) -> Result<Option<Reg>> {
+        if let Some(reg) = register::ordinary(self.cursor) {
+            return Ok(Some(reg));
+        }
         let name = self.normalised(self.cursor.peek_name());
         register::register(self.cursor, &name)
     }

@@ -1,5 +1,7 @@
 //! Registers: `v1`, `v1.h`, `s[2:3]`, `v[base+1]`, `[s2,s3]`, `vcc_lo`.
 
+use std::hint::select_unpredictable as select;
+
 use super::{Cursor, Result, Span};
 use crate::{Half, Reg, RegFile, Target, source};
 
@@ -63,6 +65,38 @@ pub(super) fn starts_register(name: &str, next: Option<u8>) -> bool {
         (digits, _) => !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()),
     });
     is_numbered || special(name).is_some()
+}
+
+/// The value and length of the one to three digits at the start of `text`, unless they are octal.
+#[inline(always)]
+fn index(text: &[u8]) -> Option<(u32, usize)> {
+    let digit = |at: usize| text.get(at).map_or(10, |byte| u32::from(byte.wrapping_sub(b'0')));
+    let (first, second, third) = (digit(0), digit(1), digit(2));
+    let (has_two, has_three) = (second < 10, (second < 10) & (third < 10));
+    let two = select(has_two, 10 * first + second, first);
+    let value = select(has_three, 10 * two + third, two);
+    ((first < 10) & ((first != 0) | !has_two)).then_some((value, 1 + usize::from(has_two) + usize::from(has_three)))
+}
+
+/// Reads a valid VGPR or SGPR that is spelled as it is printed, as nearly all are. `register` reads the rest.
+#[inline]
+pub(super) fn ordinary(cursor: &mut Cursor<'_>) -> Option<Reg> {
+    let text = cursor.rest();
+    let &[prefix @ (b'v' | b's'), next, ..] = text else { return None };
+    let (first, last, end) = if next == b'[' {
+        let (first, colon) = index(&text[2..]).map(|(first, length)| (first, 2 + length))?;
+        let (last, length) = index(text[colon..].strip_prefix(b":")?)?;
+        (text.get(colon + 1 + length) == Some(&b']')).then_some((first, last, colon + length + 2))?
+    } else {
+        index(&text[1..]).map(|(index, length)| (index, index, 1 + length))?
+    };
+    let (is_vector, dwords) = (prefix == b'v', (last + 1).wrapping_sub(first));
+    let reg = Reg::new(select(is_vector, RegFile::Vgpr, RegFile::Sgpr), first, dwords).ok()?;
+    let is_scalar = (last < source::FEWEST_SGPRS.into()) & (first & (source::scalar_alignment(dwords) - 1) == 0);
+    let is_valid = select(is_vector, last < NAMEABLE_VECTORS, is_scalar);
+    let is_whole = matches!(text[end..], [] | [b',' | b'|' | b')' | b']', ..] | [b' ', b'a'..=b'z' | b':', ..]);
+    (is_valid && is_whole).then(|| cursor.move_to(cursor.here() + end))?;
+    Some(reg)
 }
 
 /// Reads the register that starts with `name`, which comes next, unless that is no register.

@@ -72,7 +72,7 @@ fn parse_counters(cursor: &mut Cursor<'_>, counters: Counters<'_>, lenient: bool
             let error = span.error(format!("{} has no counter `{name}`", cursor.target));
             return Err(error.suggest(name, counters.iter().map(|counter| counter.0)));
         };
-        if seen.is_set(field) && !lenient {
+        if seen.get(field) != 0 && !lenient {
             return Err(span.error(format!("`{name}` is given twice")));
         }
         cursor.expect(b'(')?;

@@ -56,10 +56,11 @@ pub(crate) fn is_row_share(value: u32) -> bool {
 }
 
 pub(super) fn print(out: &mut String, target: Target, value: u32) {
-    let Some(control) = find(target, value) else {
-        out.push_str("quad_perm:");
+    let Some(control) = (value > 0xff).then(|| find(target, value)).flatten() else {
+        out.push_str(" quad_perm:");
         return push_list(out, (0..4).map(|lane| value >> (2 * lane) & 3));
     };
+    out.push(' ');
     out.push_str(control.name);
     if let Some((first, _)) = control.numbers {
         out.push(':');

@@ -62,17 +62,19 @@ pub(crate) fn is_writable(inst: &Inst, slot: &ModifierSlot) -> bool {
 
 /// The bits of `mask`, lowest first.
 pub(crate) fn set_bits(mask: u8) -> impl Iterator<Item = u8> {
-    (0..8).filter(move |bit| mask >> bit & 1 != 0)
+    let masks = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
+    masks.take_while(|&mask| mask != 0).map(|mask| mask.trailing_zeros() as u8)
 }
 
-/// Prints a modifier that follows the operands.
+/// Prints a space, and a modifier that follows the operands.
+#[inline]
 pub(crate) fn print_modifier(out: &mut String, inst: &Inst, slot: &ModifierSlot, value: i64) {
     match slot.keyword.syntax {
-        Syntax::Flag => out.push_str(slot.keyword.name),
-        Syntax::Omod => out.push_str(["mul:1", "mul:2", "mul:4", "div:2"][value as usize & 3]),
+        Syntax::Flag => slot.keyword.push_label(out),
+        Syntax::Omod => out.push_str(&[" mul:1", " mul:2", " mul:4", " div:2"][value as usize & 3][..6]),
         Syntax::Dpp => dpp::print(out, inst.target(), value as u32),
         _ => {
-            out.push_str(slot.keyword.name);
+            slot.keyword.push_label(out);
             out.push(':');
             print_value(out, inst, slot, value);
         }

@@ -13,6 +13,10 @@ pub(crate) enum Format {
     LdsDirect, Ds, Flat, Buffer, TypedBuffer, Image, Sample, Export,
 }
 
+impl Format {
+    pub const COUNT: usize = Self::Export as usize + 1;
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub format: Format,

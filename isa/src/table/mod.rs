@@ -5,8 +5,10 @@
 
 mod flags;
 mod layout;
+pub(crate) mod names;
 mod row;
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
@@ -15,9 +17,11 @@ pub(crate) use flags::{Flag, Flags};
 pub(crate) use layout::{Format, Layout, opcodes};
 pub(crate) use row::{Row, Spec};
 
-use crate::Target;
-use crate::bits::Words;
-use crate::form::{self, Form};
+use names::Names;
+
+use crate::bits::{Pattern, Words};
+use crate::form::{self, Choice, Form, Suffix};
+use crate::{Generation, Target};
 
 const FILES: [&str; 18] = [
     include_str!("../../table/sop1.txt"),
@@ -57,6 +61,16 @@ struct Entry {
     forms: OnceLock<Box<[Form]>>,
 }
 
+/// Forms with their patterns, so that a search reads little else.
+type Candidates = Box<[(Pattern, &'static Form)]>;
+
+/// The entries of a mnemonic or an alias.
+#[derive(Clone, Default)]
+struct Named {
+    entries: Vec<u16>,
+    forms: OnceLock<Box<[Choice]>>,
+}
+
 pub(crate) struct Table {
     target: Target,
     entries: Vec<Entry>,
@@ -64,7 +78,10 @@ pub(crate) struct Table {
     layouts: [Option<Layout>; 512],
     /// Entries, sorted by format and opcode.
     by_opcode: Vec<(u16, u16)>,
-    by_mnemonic: OnceLock<FxHashMap<&'static str, Vec<u16>>>,
+    /// For each format, the forms of each opcode.
+    candidates: [OnceLock<Box<[OnceLock<Candidates>]>>; Format::COUNT],
+    by_mnemonic: OnceLock<FxHashMap<&'static str, Named>>,
+    pub names: Names,
 }
 
 fn key(format: Format, opcode: u32) -> u16 {
@@ -87,7 +104,15 @@ impl Table {
             entries.push(Entry { line, mnemonic: place.mnemonic, opcode: place.opcode, forms: OnceLock::new() });
         }
         by_opcode.sort_unstable();
-        Self { target, entries, layouts: Layout::by_prefix(target), by_opcode, by_mnemonic: OnceLock::new() }
+        Self {
+            target,
+            entries,
+            layouts: Layout::by_prefix(target),
+            by_opcode,
+            candidates: [const { OnceLock::new() }; _],
+            by_mnemonic: OnceLock::new(),
+            names: Names::new(),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -117,35 +142,50 @@ impl Table {
     }
 
     /// Of the forms that fit `words`, the one that decides most bits.
-    pub fn find(&self, layout: Layout, words: &Words) -> Option<&Form> {
-        let key = key(layout.format, words.get(layout.opcode));
+    pub fn find(&'static self, layout: Layout, words: &Words) -> Option<&'static Form> {
+        let opcodes = self.candidates[layout.format as usize]
+            .get_or_init(|| (0..=layout.opcode.max()).map(|_| OnceLock::new()).collect());
+        let opcode = words.get(layout.opcode);
+        let candidates = opcodes[opcode as usize].get_or_init(|| self.with_opcode(layout.format, opcode));
+        candidates.iter().find(|(pattern, _)| pattern.matches(words)).map(|&(_, form)| form)
+    }
+
+    fn with_opcode(&'static self, format: Format, opcode: u32) -> Candidates {
+        let key = key(format, opcode);
         let first = self.by_opcode.partition_point(|&(other, _)| other < key);
-        let mut best: Option<&Form> = None;
-        for &(_, entry) in self.by_opcode[first..].iter().take_while(|&&(other, _)| other == key) {
-            for form in self.forms_of(entry) {
-                if best.is_none_or(|best| form.decided_bits > best.decided_bits)
-                    && form.format == layout.format
-                    && form.pattern.matches(words)
-                {
-                    best = Some(form);
-                }
-            }
-        }
-        best
+        let entries = self.by_opcode[first..].iter().take_while(|&&(other, _)| other == key);
+        let forms = entries.flat_map(|&(_, entry)| self.forms_of(entry)).filter(|form| form.format == format);
+        let mut candidates: Candidates = forms.map(|form| (form.pattern, form)).collect();
+        candidates.sort_by_key(|(pattern, _)| Reverse(pattern.decided_bits()));
+        candidates
     }
 
     /// The forms of a mnemonic or an alias, shortest encoding first.
-    pub fn named(&self, mnemonic: &str) -> impl Iterator<Item = &Form> + Clone + use<'_> {
-        let entries = self.mnemonics().get(mnemonic).map_or(&[][..], Vec::as_slice);
-        entries.iter().flat_map(|&entry| self.forms_of(entry))
+    pub fn choices(&'static self, mnemonic: &str) -> &'static [Choice] {
+        let Some(named) = self.by_mnemonic().get(mnemonic) else { return &[] };
+        let forms = named.entries.iter().flat_map(|&entry| self.forms_of(entry));
+        named.forms.get_or_init(|| forms.map(Choice::of).filter(|choice| self.has_alias(mnemonic, choice)).collect())
     }
 
-    /// Mnemonics and aliases, with their entries.
-    pub fn mnemonics(&self) -> &FxHashMap<&'static str, Vec<u16>> {
+    /// gfx6 and gfx7 take the later names of `v_add_i32` and its like, but only for the long encoding.
+    fn has_alias(&self, name: &str, choice: &Choice) -> bool {
+        self.target.generation() > Generation::Gfx7 || !name.ends_with("_co_u32") || choice.suffix == Suffix::E64
+    }
+
+    pub fn named(&'static self, mnemonic: &str) -> impl Iterator<Item = &'static Form> + use<> {
+        self.choices(mnemonic).iter().map(|choice| choice.form)
+    }
+
+    /// With the aliases.
+    pub fn mnemonics(&self) -> impl Iterator<Item = &'static str> {
+        self.by_mnemonic().keys().copied()
+    }
+
+    fn by_mnemonic(&self) -> &FxHashMap<&'static str, Named> {
         self.by_mnemonic.get_or_init(|| {
-            let mut names = FxHashMap::<_, Vec<u16>>::default();
+            let mut names = FxHashMap::<_, Named>::default();
             for (index, entry) in self.entries.iter().enumerate() {
-                names.entry(entry.mnemonic).or_default().push(index as u16);
+                names.entry(entry.mnemonic).or_default().entries.push(index as u16);
             }
             for (alias, mnemonic) in lines(ALIASES).filter_map(|line| row::alias(line, self.target.family())) {
                 names.insert(alias, names[mnemonic].clone());
