@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use wavetank_isa::asm::{self, Options};
+use wavetank_isa::asm::{self, AsmError, Options};
 use wavetank_isa::{Target, object};
 use wavetank_report::{Diagnostic, Severity};
 
@@ -22,6 +22,13 @@ pub(crate) struct Args {
     /// Write a relocatable object, without linking
     #[arg(short = 'c', long)]
     relocatable: bool,
+    #[command(flatten)]
+    text: TextArgs,
+}
+
+/// The flags that `asm` and `mc` share.
+#[derive(clap::Args)]
+pub(crate) struct TextArgs {
     /// Look for included files here too
     #[arg(short = 'I', long, value_name = "FOLDER")]
     include: Vec<PathBuf>,
@@ -30,8 +37,16 @@ pub(crate) struct Args {
     defsym: Vec<(String, i64)>,
 }
 
+impl TextArgs {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.include_folders, options.symbols) = (Some(self.include.clone()), self.defsym.clone());
+        options
+    }
+}
+
 /// Reads `NAME=VALUE`, where the value is decimal or hexadecimal.
-pub(crate) fn symbol(text: &str) -> Result<(String, i64), String> {
+fn symbol(text: &str) -> Result<(String, i64), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     let value = match value.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).map(|bits| bits as i64),
@@ -46,23 +61,24 @@ pub(crate) fn run(args: Args) -> Outcome {
         let error = Diagnostic::error(format!("{} is a binary, not assembly text", args.file.display()));
         return Err(error.help("`wavetank disasm` turns it into text").into());
     }
-    let mut options = Options::default();
+    let mut options = args.text.options();
     (options.target, options.relocatable) = (args.mcpu, args.relocatable);
-    (options.include_folders, options.symbols) = (Some(args.include), args.defsym);
     match asm::assemble(&args.file.to_string_lossy(), &text, &options) {
         Ok(assembly) => {
-            assembly
-                .warnings()
-                .iter()
-                .for_each(|warning| output::report(&Diagnostic::of_assembly(Severity::Warning, warning)));
+            report(Severity::Warning, assembly.warnings());
             files::keep_inputs(&args.output, &[assembly.included(), &[args.file]].concat())?;
             files::write(&args.output, assembly.bytes())?;
             Ok(Status::Clean)
         }
-        Err(errors) => {
-            errors.iter().for_each(|error| output::report(&Diagnostic::of_assembly(Severity::Error, error)));
-            let rejects_a_line = errors.iter().any(|error| !error.locations.is_empty());
-            Ok(if rejects_a_line { Status::Found } else { Status::BadInput })
-        }
+        Err(errors) => Ok(reject(&errors)),
     }
+}
+
+pub(crate) fn report(severity: Severity, problems: &[AsmError]) {
+    problems.iter().for_each(|problem| output::report(&Diagnostic::of_assembly(severity, problem)));
+}
+
+pub(crate) fn reject(errors: &[AsmError]) -> Status {
+    report(Severity::Error, errors);
+    if errors.iter().any(|error| !error.locations.is_empty()) { Status::Found } else { Status::BadInput }
 }

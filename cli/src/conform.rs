@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use wavetank_conformance::assembler::{self, Search};
 use wavetank_conformance::{Case, Shard, find_cases};
 use wavetank_emu::launch::Settings;
-use wavetank_isa::Target;
+use wavetank_isa::{Family, Target};
 use wavetank_report::{Diagnostic, Record, Verdict};
 
 use crate::files::{self, Draft};
@@ -25,6 +26,12 @@ pub(crate) struct Args {
     /// Only these targets
     #[arg(long, value_delimiter = ',', value_name = "TARGET,...")]
     mcpu: Vec<Target>,
+    /// The assembler that the suites `assembler` and `table` judge
+    #[arg(long, value_name = "PATH", required_if_eq_any = [("suite", "assembler"), ("suite", "table")])]
+    llvm_mc: Option<PathBuf>,
+    /// How many instructions the suite `assembler` generates for each target
+    #[arg(long, value_name = "N", default_value = "4000", value_parser = clap::value_parser!(u32).range(1..))]
+    count: u32,
     /// Also writes a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -43,6 +50,10 @@ enum Suite {
     /// Kernels, against what their case files expect
     #[default]
     Cases,
+    /// An llvm-mc, on generated instructions, bytes and lines
+    Assembler,
+    /// An llvm-mc's operations and opcodes, against wavetank's
+    Table,
 }
 
 /// Takes each record as soon as it is known.
@@ -58,8 +69,15 @@ pub(crate) fn run(args: &Args) -> Outcome {
         records.push(record);
         Ok(())
     };
+    let settings = args.settings.over(Settings::default());
     match args.suite {
         Suite::Cases => cases(args, &mut progress)?,
+        Suite::Assembler => other_assembler(
+            args,
+            Search::Random { count: args.count, seed: settings.seed.unwrap_or(0) },
+            &mut progress,
+        )?,
+        Suite::Table => other_assembler(args, Search::Table, &mut progress)?,
     }
     if records.is_empty() {
         output::report(&Diagnostic::error("no cases were found").help("check the paths, --mcpu and --shard"));
@@ -76,6 +94,9 @@ pub(crate) fn run(args: &Args) -> Outcome {
 }
 
 fn cases(args: &Args, progress: &mut Progress<'_>) -> Result<(), Refusal> {
+    if args.llvm_mc.is_some() {
+        return Err(Diagnostic::error("cases do not use --llvm-mc").help("add `--suite assembler`").into());
+    }
     let here = [PathBuf::from(".")];
     let paths = find_cases(if args.paths.is_empty() { &here } else { &args.paths })?;
     let report: Vec<&Path> = args.junit.iter().map(PathBuf::as_path).collect();
@@ -92,6 +113,17 @@ fn cases(args: &Args, progress: &mut Progress<'_>) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+fn other_assembler(args: &Args, search: Search, progress: &mut Progress<'_>) -> Result<(), Refusal> {
+    let (Some(program), []) = (&args.llvm_mc, &args.paths[..]) else {
+        return Err(Diagnostic::error("this suite makes its own inputs, and takes no PATH").into());
+    };
+    let all = Family::ALL.map(Family::target);
+    let targets: Vec<_> =
+        args.shard.select(if args.mcpu.is_empty() { &all[..] } else { &args.mcpu }).copied().collect();
+    let threads = args.settings.over(Settings::default()).threads;
+    assembler::judge(program, &targets, search, threads)?.into_iter().try_for_each(progress)
 }
 
 fn summary(records: &[Record]) -> String {

@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Parser;
-use wavetank_isa::mc::{self, Line};
-use wavetank_isa::{Inst, ParseError, Target};
+use wavetank_isa::asm::{self, AsmError, Options, Os};
+use wavetank_isa::{Inst, Target, mc};
 use wavetank_report::{Diagnostic, Excerpt, Severity};
 
 use crate::outcome::{Outcome, Refusal, Status};
-use crate::{files, output};
+use crate::{asm as whole_file, files, output};
 
 /// How much of the listing gathers before it is written.
 const CHUNK: usize = 1 << 16;
@@ -27,6 +27,8 @@ pub(crate) struct Args {
 enum FileType {
     /// The listing
     Asm,
+    /// A relocatable object
+    Obj,
     /// Nothing but errors
     Null,
 }
@@ -42,8 +44,8 @@ struct Flags {
     #[arg(short, default_value = "-", value_name = "FILE")]
     output: PathBuf,
     /// Any triple of amdgcn
-    #[arg(long, visible_alias = "arch", value_parser = amdgcn)]
-    triple: Option<String>,
+    #[arg(long, visible_alias = "arch", value_parser = system, default_value = "amdgcn")]
+    triple: Os,
     /// The processor
     #[arg(long, default_value = "generic", value_name = "PROCESSOR")]
     mcpu: Target,
@@ -62,11 +64,17 @@ struct Flags {
     /// What to write
     #[arg(long, default_value = "asm")]
     filetype: FileType,
+    /// The version of an object, unless the text names one
+    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u8).range(4..=6), value_name = "4|5|6")]
+    amdhsa_code_object_version: u8,
+    #[command(flatten)]
+    text: whole_file::TextArgs,
 }
 
-fn amdgcn(triple: &str) -> Result<String, &'static str> {
+fn system(triple: &str) -> Result<Os, &'static str> {
     let is_amdgcn = triple.starts_with("amdgcn") || triple.starts_with("amdgpu");
-    if is_amdgcn { Ok(triple.to_owned()) } else { Err("wavetank assembles only for amdgcn") }
+    let os = Os::named(triple.split('-').nth(2).unwrap_or_default());
+    if is_amdgcn { Ok(os) } else { Err("wavetank assembles only for amdgcn") }
 }
 
 impl Flags {
@@ -74,8 +82,8 @@ impl Flags {
         let mut follows_mattr = false;
         let with_two_dashes = args.into_iter().map(|arg| {
             let text = arg.to_str().unwrap_or_default();
-            let is_long =
-                text.len() > 2 && text.starts_with('-') && !text.starts_with("--") && !text.starts_with("-o=");
+            let is_short = ["--", "-o=", "-I"].iter().any(|start| text.starts_with(start));
+            let is_long = text.len() > 2 && text.starts_with('-') && !is_short;
             let is_value = std::mem::replace(&mut follows_mattr, text.trim_start_matches('-') == "mattr");
             if is_long && !is_value { format!("-{text}").into() } else { arg }
         });
@@ -85,9 +93,21 @@ impl Flags {
     fn target(&self) -> Result<Target, Refusal> {
         Ok(mc::with_llvm_defaults(self.mcpu).with_attributes(&self.mattr.join(",")).map_err(Diagnostic::error)?)
     }
+
+    fn options(&self, target: Target) -> Options {
+        let mut options = self.text.options();
+        (options.target, options.os) = (Some(target), self.triple);
+        options.code_object_version = self.amdhsa_code_object_version;
+        (options.relocatable, options.like_llvm) = (true, true);
+        options
+    }
+
+    fn input_name(&self) -> String {
+        if self.input == *"-" { "<stdin>".into() } else { self.input.to_string_lossy().into() }
+    }
 }
 
-/// The listing so far, and the verdict.
+/// The output so far, and the verdict.
 struct Listing<'a> {
     flags: &'a Flags,
     stdout: output::Buffered,
@@ -107,36 +127,33 @@ impl Listing<'_> {
         Ok(())
     }
 
-    /// The error's span counts from the start of `line`.
-    fn diagnostic(&self, severity: Severity, number: usize, line: &str, error: ParseError) -> Diagnostic {
-        let file = if self.flags.input == *"-" { "<stdin>".into() } else { self.flags.input.to_string_lossy() };
-        let mut excerpt = Excerpt::on_line(file, number, line, error.span);
-        if let Some(fix) = error.fix {
-            excerpt = excerpt.label(if fix.is_empty() { "remove this".into() } else { format!("try {fix}") });
+    fn report(&mut self, warnings: &[AsmError], errors: &[AsmError]) {
+        whole_file::report(Severity::Warning, warnings);
+        if !errors.is_empty() {
+            self.status = whole_file::reject(errors);
         }
-        Diagnostic::new(severity, error.message).at(excerpt)
     }
 
-    fn reject(&mut self, number: usize, line: &str, error: ParseError) {
-        output::report(&self.diagnostic(Severity::Error, number, line, error));
-        self.status = Status::Found;
-    }
-
+    /// Bare instructions need no symbols or sections, so they are listed as they come, which is much faster.
     fn assemble(&mut self, target: Target, source: &str) -> Result<(), Refusal> {
-        for (index, line) in source.lines().enumerate() {
-            match mc::assemble_line(target, line) {
-                Line::Empty => {}
-                Line::Inst(inst) => self.add(&inst)?,
-                Line::Lossy(inst, error) => {
-                    let warning = self.diagnostic(Severity::Warning, index + 1, line, error);
-                    output::report(
-                        &warning
-                            .note("llvm-mc accepts this in silence, so these are its bytes; `wavetank asm` refuses it"),
-                    );
-                    self.add(&inst)?;
-                }
-                Line::Rejected(error) => self.reject(index + 1, line, error),
+        for (listed, line) in source.lines().filter(|line| !mc::is_blank(target, line)).enumerate() {
+            match Inst::parse(target, line) {
+                Ok(inst) => self.add(&inst)?,
+                Err(_) => return self.assemble_file(target, source, listed),
             }
+        }
+        Ok(())
+    }
+
+    /// Leaves out the first `listed` lines of the listing.
+    fn assemble_file(&mut self, target: Target, source: &str, listed: usize) -> Result<(), Refusal> {
+        let flags = self.flags;
+        let file =
+            asm::list(&flags.input_name(), source.as_bytes(), target, &flags.options(target), flags.show_encoding);
+        files::keep_inputs(&flags.output, &file.included)?;
+        self.report(&file.warnings, &file.errors);
+        if flags.filetype == FileType::Asm {
+            self.text.extend(file.text.split_inclusive('\n').skip(listed));
         }
         Ok(())
     }
@@ -147,26 +164,39 @@ impl Listing<'_> {
         for result in mc::Disassembly::new(target, source) {
             match result {
                 Ok(inst) => self.add(&inst)?,
-                Err(mut error) => {
+                Err(error) => {
                     while let Some((line, _)) = lines.next_if(|(line, _)| line_start + line.len() <= error.span.start) {
                         line_start += line.len();
                     }
                     let (line, number) = lines.peek().copied().unwrap_or_default();
-                    error.span = error.span.start.saturating_sub(line_start)..error.span.end.saturating_sub(line_start);
-                    self.reject(number, line, error);
+                    let span = error.span.start.saturating_sub(line_start)..error.span.end.saturating_sub(line_start);
+                    let excerpt = Excerpt::on_line(self.flags.input_name(), number, line, span);
+                    output::report(&Diagnostic::error(error.message).at(excerpt));
+                    self.status = Status::Found;
                 }
             }
         }
         Ok(())
     }
 
+    fn object(mut self, target: Target, source: &[u8]) -> Outcome {
+        match asm::assemble(&self.flags.input_name(), source, &self.flags.options(target)) {
+            Ok(assembly) => {
+                files::keep_inputs(&self.flags.output, assembly.included())?;
+                self.report(assembly.warnings(), &[]);
+                self.finish(assembly.bytes())
+            }
+            Err(errors) => Ok(whole_file::reject(&errors)),
+        }
+    }
+
     /// A file is written only if every line was taken.
-    fn finish(mut self) -> Outcome {
+    fn finish(mut self, rest: &[u8]) -> Outcome {
         if self.flags.output == *"-" {
-            self.stdout.write_all(self.text.as_bytes())?;
+            self.stdout.write_all(rest)?;
             self.stdout.flush()?;
         } else if matches!(self.status, Status::Clean) {
-            files::write(&self.flags.output, self.text.as_bytes())?;
+            files::write(&self.flags.output, rest)?;
         }
         Ok(self.status)
     }
@@ -177,9 +207,13 @@ pub(crate) fn run(args: Args) -> Outcome {
     let target = flags.target()?;
     files::keep_inputs(&flags.output, &[&flags.input])?;
     let bytes = files::read(&flags.input)?;
+    let mut listing = Listing { flags: &flags, stdout: output::stdout(), text: String::new(), status: Status::Clean };
+    if flags.filetype == FileType::Obj && !flags.disassemble {
+        return listing.object(target, &bytes);
+    }
     let source = String::from_utf8_lossy(&bytes);
     let source = source.trim_start_matches('\u{feff}');
-    let mut listing = Listing { flags: &flags, stdout: output::stdout(), text: String::new(), status: Status::Clean };
     if flags.disassemble { listing.disassemble(target, source) } else { listing.assemble(target, source) }?;
-    listing.finish()
+    let rest = std::mem::take(&mut listing.text);
+    listing.finish(rest.as_bytes())
 }

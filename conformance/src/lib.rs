@@ -1,5 +1,6 @@
 //! Judges kernels against case files, and other tools against wavetank.
 
+pub mod assembler;
 mod case;
 pub mod data;
 #[doc(hidden)]

@@ -7,36 +7,16 @@ use crate::text::{listed_byte, push_padded};
 use crate::{Generation, Inst, ParseError, Target};
 
 /// Where the comment starts, after a tab of eight columns.
-const TEXT_WIDTH: usize = 32;
+pub(crate) const TEXT_WIDTH: usize = 32;
 
 /// A processor as llvm-mc first sets it up, which is with true16 on gfx11 alone.
 pub fn with_llvm_defaults(target: Target) -> Target {
     target.with_true16(target.generation() == Generation::Gfx11)
 }
 
-/// What a line of assembly comes to.
-#[derive(Debug)]
-pub enum Line {
-    /// Only blanks and comments.
-    Empty,
-    Inst(Inst),
-    /// LLVM takes the line in silence, but its bytes cannot say all of it. These are LLVM's bytes, and what is wrong.
-    Lossy(Inst, ParseError),
-    Rejected(ParseError),
-}
-
-/// Assembles a line that holds at most one instruction, and names no symbols.
-pub fn assemble_line(target: Target, line: &str) -> Line {
-    if matches!(Cursor::new(line, 0, target, &mut ()).peek(), None | Some(b'#')) {
-        return Line::Empty;
-    }
-    match Inst::parse(target, line) {
-        Ok(inst) => Line::Inst(inst),
-        Err(error) => match Inst::parse_like_llvm(target, line) {
-            Some(inst) => Line::Lossy(inst, error),
-            None => Line::Rejected(error),
-        },
-    }
+/// Whether a line holds only blanks and comments.
+pub fn is_blank(target: Target, line: &str) -> bool {
+    matches!(Cursor::new(line, 0, target, &mut ()).peek(), None | Some(b'#'))
 }
 
 /// Appends an instruction's line of the listing.
@@ -47,19 +27,26 @@ pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
     if show_encoding {
         let padding = TEXT_WIDTH.saturating_sub(out.len() - start).max(1);
         push_padded::<TEXT_WIDTH>(out, "                                ", padding);
-        out.push_str("; encoding: [");
-        for (index, word) in inst.words().0[..inst.word_count().into()].iter().enumerate() {
-            let [first, rest @ ..] = word.to_le_bytes().map(listed_byte);
-            if index == 0 {
-                out.push_str(&first[1..5])
-            } else {
-                out.push_str(&first[..5])
-            }
-            rest.into_iter().for_each(|byte| out.push_str(&byte[..5]));
-        }
-        out.push(']');
+        out.push_str("; encoding: ");
+        list_bytes(inst, out);
     }
     out.push('\n');
+}
+
+/// As `[0x00,0x00,0x80,0xbf]`.
+#[inline]
+pub(crate) fn list_bytes(inst: &Inst, out: &mut String) {
+    out.push('[');
+    for (index, word) in inst.words().0[..inst.word_count().into()].iter().enumerate() {
+        let [first, rest @ ..] = word.to_le_bytes().map(listed_byte);
+        if index == 0 {
+            out.push_str(&first[1..5])
+        } else {
+            out.push_str(&first[..5])
+        }
+        rest.into_iter().for_each(|byte| out.push_str(&byte[..5]));
+    }
+    out.push(']');
 }
 
 /// The instructions in a text of bytes such as `0x00,0x00,0x80,0xbf`. Errors have spans in that text.

@@ -136,7 +136,10 @@ impl Inst {
         let (lit, lit64) = match value {
             Value::Reg(_) | Value::Inline(_) => return None,
             _ if spelling.from_text => (spelling.lit & mark != 0, spelling.lit64 & mark != 0),
-            Value::Literal(bits) if reading == Reading::F64 => (could_be_inline(reading.literal_bits(bits)), false),
+            // LLVM prints a small high half bare, and then reads it as an inline integer.
+            Value::Literal(bits) if reading == Reading::F64 => {
+                (could_be_inline(reading.literal_bits(bits)) || could_be_inline(bits.into()), false)
+            }
             Value::Literal(bits) => (could_be_inline(bits.into()), false),
             Value::Literal64(bits) => {
                 let is_short_float =

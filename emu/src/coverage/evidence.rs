@@ -61,7 +61,8 @@ mod tests {
 
     #[test]
     fn rows_name_real_operations_and_get_stronger() {
-        let samples = compute_targets().flat_map(Inst::samples);
+        let parts = |inst: Inst| inst.halves().map_or_else(|| vec![inst], Vec::from);
+        let samples = compute_targets().flat_map(Inst::samples).flat_map(parts);
         let real: HashSet<_> = samples.map(|inst| (inst.target().family(), inst.mnemonic())).collect();
         let unknown: Vec<_> = rows().filter(|(operation, _)| !real.contains(operation)).collect();
         assert_eq!(unknown, []);

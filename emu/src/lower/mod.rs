@@ -139,6 +139,7 @@ impl<'a> Program<'a> {
             };
             let cx = Lowering::new(&inst, address, context, self.dispatch, self.simd, &needs);
             ops.push(ops::lower(&cx).unwrap_or_else(|stop| cx.last(Op::stop(stop))));
+            cx.reserve_operands();
             approximations.extend(needs.error_bound.take().map(|bound| (inst.mnemonic(), bound)));
             let next = cx.next_address();
             insts.push((address, inst));

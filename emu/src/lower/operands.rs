@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use wavetank_isa::{Class, Inst, Modifier, Operand, OperandType, Reg, RegFile, Role, Target, Value};
+use wavetank_isa::{Access, Class, Inst, Modifier, Operand, OperandType, Reg, RegFile, Role, Target, Value};
 
 use super::Context;
 use crate::Simd;
@@ -144,6 +144,18 @@ impl<'a> Lowering<'a> {
     /// Sees to it that the wave has room for every register below `end`.
     pub fn reserve(&self, end: Vreg) {
         self.needs.registers_end.set(self.needs.registers_end.get().max(end));
+    }
+
+    /// Observers look at every operand, even one that the operation ignores or refuses.
+    pub fn reserve_operands(&self) {
+        match self.inst.halves() {
+            Some(pair) => pair.iter().for_each(|half| self.of_half(half).reserve_operands()),
+            None => {
+                let is_vector = |access: &Access| access.operand.reg().is_some_and(|reg| reg.file().is_vector());
+                let roles = self.inst.accesses().filter(is_vector).filter_map(|access| access.role);
+                roles.for_each(|role| drop(self.vector(role)));
+            }
+        }
     }
 
     /// A source of one or two dwords that all lanes share. An absent one is zero.

@@ -140,6 +140,7 @@ impl Assembler<'_> {
             }
         };
         let at = frame.position(start..end);
+        self.list([&text[start + 1..end], &format!("\t{closer}")]);
         let note = metadata::to_message_pack(&text[start..end], directive == ".amdgpu_metadata");
         match note {
             Ok(note) => self.add_note(NOTE_NAME, NOTE_TYPE, &note, cursor.whole)?,

@@ -13,13 +13,16 @@ type Parsed = std::result::Result<(Inst, Option<Gap>), ParseError>;
 
 impl Assembler<'_> {
     pub(super) fn instruction(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let parsed = self.parse(cursor.text);
+        let parsed = self.parse(cursor.text).or_else(|error| self.parse_lossily(cursor, error));
         let (inst, gap) =
             parsed.map_err(|error| Error { fix: error.fix, ..cursor.error(error.span, error.message) })?;
         let (section, start, here) = (self.sections.current, self.sections.offset(), self.sections.here());
         let masks = Some(self.unused_bits.of(unused::mnemonic(cursor.text))).filter(|masks| *masks != Words::default());
         let flipped = masks.filter(|_| gap.is_none()).and_then(|masks| unused::flipped(&inst, &masks));
         flipped.as_ref().unwrap_or(&inst).encode(self.sections.room_for(inst.size() as u64, cursor.whole)?);
+        if let Some(lister) = &mut self.lister {
+            lister.instruction(flipped.as_ref().unwrap_or(&inst), gap.as_ref(), cursor.text);
+        }
         if let Some(Gap { span, kind }) = gap {
             let (field, offset) = match kind {
                 FixupKind::Branch => (Field::Branch, start),
@@ -39,7 +42,7 @@ impl Assembler<'_> {
 
     fn parse(&mut self, text: &str) -> Parsed {
         // True16 takes the plain spelling of 16-bit operands too.
-        let target = self.target.with_true16(self.target.true16() || !self.options.strict);
+        let target = self.target.with_true16(self.target.true16() || !self.options.like_llvm);
         let target = target.with_wave_size(self.wave).unwrap_or(target);
         self.symbols.consulted = false;
         let mut operands = Operands { table: &mut self.symbols, here: self.sections.here(), measures_labels: false };
@@ -52,6 +55,14 @@ impl Assembler<'_> {
                 Err(error)
             }
         })
+    }
+
+    fn parse_lossily(&mut self, cursor: &Cursor<'_>, error: ParseError) -> Parsed {
+        let lossy = self.options.like_llvm.then(|| Inst::parse_like_llvm(self.target, cursor.text));
+        let Some(inst) = lossy.flatten() else { return Err(error) };
+        let warning = format!("{error}; llvm-mc takes this in silence, so these are its bytes");
+        self.warn(cursor.whole.part(error.span), &warning);
+        Ok((inst, None))
     }
 
     /// Finds each `v[NAME`, `s[NAME` and `a[NAME`.

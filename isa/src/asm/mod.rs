@@ -13,6 +13,7 @@ mod fixups;
 mod instruction;
 pub(crate) mod kernel;
 mod lines;
+mod listing;
 mod macros;
 pub(crate) mod metadata;
 mod reader;
@@ -30,6 +31,7 @@ use object::elf;
 pub use self::assembly::{Assembly, RegisterName};
 use self::cursor::Cursor;
 use self::fixups::Finisher;
+pub use self::listing::{Listing, list};
 pub use self::source::Location;
 use self::source::{Passage, Position, Sources};
 use self::symbols::Expr;
@@ -90,8 +92,9 @@ pub struct Options {
     pub symbols: Vec<(String, i64)>,
     /// Write a relocatable object, not a linked one.
     pub relocatable: bool,
-    /// Read instructions only at the target's own wave size and true16 setting, as llvm-mc does.
-    pub strict: bool,
+    /// Read instructions as llvm-mc does: only at the target's own wave size and true16 setting, and with no more than
+    /// a warning for a line that LLVM takes although its bytes cannot say all of it.
+    pub like_llvm: bool,
     pub(crate) max_expansion: usize,
     pub(crate) max_output: u64,
 }
@@ -105,7 +108,7 @@ impl Default for Options {
             include_folders: Some(Vec::new()),
             symbols: Vec::new(),
             relocatable: false,
-            strict: false,
+            like_llvm: false,
             max_expansion: MAX_EXPANSION,
             max_output: MAX_OUTPUT_SIZE,
         }
@@ -138,7 +141,7 @@ pub fn assemble(name: &str, text: &[u8], options: &Options) -> std::result::Resu
     let mut module = assembler.run(file.clone());
     // A descriptor usually follows its code, so code of the other wave size is read twice.
     let waves = assembler.kernel_waves(&module);
-    if !options.strict && waves.iter().any(|&(_, wave)| wave != target.wave_size()) {
+    if !options.like_llvm && waves.iter().any(|&(_, wave)| wave != target.wave_size()) {
         assembler = Assembler::new(target, options);
         (assembler.wave, assembler.kernel_waves) = (waves[0].1, waves.into_iter().collect());
         module = assembler.run(file);
@@ -225,6 +228,7 @@ struct Assembler<'a> {
     lines: lines::LineTable,
     record: assembly::Record,
     unused_bits: unused::UnusedBits,
+    lister: Option<listing::Lister>,
 
     errors: Vec<Error>,
     warnings: Vec<Error>,
@@ -259,6 +263,7 @@ impl<'a> Assembler<'a> {
             lines: lines::LineTable::default(),
             record: assembly::Record::default(),
             unused_bits: unused::UnusedBits::default(),
+            lister: None,
             errors: Vec::new(),
             warnings: Vec::new(),
             errors_in_expansions: 0,
@@ -266,8 +271,7 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// The relocatable object, which is sound only if there are no errors.
-    fn run(&mut self, file: Passage) -> Module {
+    fn read_whole(&mut self, file: Passage) {
         self.read(file);
         self.write_line_table().unwrap_or_else(|error| self.report(error));
         for (index, section) in self.sections.all.iter().enumerate() {
@@ -275,7 +279,11 @@ impl<'a> Assembler<'a> {
         }
         self.symbols.close().into_iter().for_each(|error| self.report(error));
         self.finish_kernels();
+    }
 
+    /// The relocatable object, which is sound only if there are no errors.
+    fn run(&mut self, file: Passage) -> Module {
+        self.read_whole(file);
         let mut errors = Vec::new();
         let mut finisher = Finisher::new(&self.symbols, &mut self.sections.all, !self.options.relocatable);
         finisher.list_symbols(&mut errors);
@@ -320,7 +328,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn warn(&mut self, at: Position, message: &str) {
-        if self.warnings.len() < MAX_ERRORS_IN_EXPANSIONS {
+        if at.buffer == 0 || self.warnings.len() < MAX_ERRORS_IN_EXPANSIONS {
             self.warnings.push(Error::new(at, message));
         }
     }

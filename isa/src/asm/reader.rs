@@ -99,7 +99,9 @@ impl Assembler<'_> {
                 [b':', ..] if !word.is_empty() => self.label(word, at).unwrap_or_else(|error| self.report(error)),
                 [b'=', rest @ ..] if !word.is_empty() && !rest.starts_with(b"=") => {
                     cursor.at += 1;
-                    return self.assign(word, at, cursor).and_then(|()| cursor.expect_end());
+                    self.assign(word, at, cursor).and_then(|()| cursor.expect_end())?;
+                    self.list(["", &cursor.text[start..]]);
+                    return Ok(());
                 }
                 _ => {
                     let whole = cursor.whole.part(start..cursor.text.len());
@@ -114,7 +116,12 @@ impl Assembler<'_> {
         }
     }
 
+    pub(super) fn list(&mut self, line: [&str; 2]) {
+        self.lister.iter_mut().for_each(|lister| lister.line(line));
+    }
+
     fn label(&mut self, name: &str, at: Position) -> Result<()> {
+        self.list([name, ":"]);
         if name.starts_with(|first: char| first.is_ascii_digit()) {
             let number =
                 name.parse().map_err(|_| Error::new(at, "a label is a number, or starts with a letter, `_` or `.`"))?;
@@ -133,6 +140,7 @@ impl Assembler<'_> {
         } else if word.starts_with('.') {
             let name = lower_case(word);
             if !self.conditional(&name, cursor)? {
+                self.lister.iter_mut().for_each(|lister| lister.directive(&name, cursor.text));
                 self.directive(&name, at, cursor)?;
                 cursor.expect_end()?;
             }

@@ -54,7 +54,8 @@ impl<'a> Plan<'a> {
         let named_alike = label.name.trim_matches('"').strip_suffix(".kd") == Some(name.trim_matches('"'));
         let ordinary =
             code.visibility != elf::STV_DEFAULT && symbol.binding == code.binding && symbol.binding != elf::STB_LOCAL;
-        let enters = (*field, entry.kind) == (address + ENTRY_OFFSET as u64, RelocationKind::Rel64);
+        let enters = (*field, entry.kind) == (address + ENTRY_OFFSET as u64, RelocationKind::Rel64)
+            && (self.object.module.linked || self.bytes(section, *field..field + 8) == [0; 8]);
 
         let (built, complaints) = kernel::build(target, &values(&kernel.descriptor, target));
         let mut wanted = *kernel.descriptor.bytes();

@@ -40,8 +40,9 @@ impl Operands {
 
     fn add(&mut self, cx: &Lowering<'_>, Access { role, operand, .. }: Access) {
         let Some(reg) = operand.reg() else { return };
-        let count =
-            |file_size: u32| if is_relative(cx) { file_size.saturating_sub(reg.index()) } else { 0 }.max(reg.dwords());
+        let fixed = if role == Some(Role::Dst) { "_movrels_" } else { "_movreld_" };
+        let moves = is_relative(cx) && !cx.name.contains(fixed);
+        let count = |file_size: u32| if moves { file_size.saturating_sub(reg.index()) } else { 0 }.max(reg.dwords());
         match (reg.file(), role.map(|role| cx.vector(role)), Sreg::of(reg)) {
             (_, Some(Ok(first)), _) => {
                 include(&mut self.vectors, (0..count(cx.dispatch.descriptor.vgpr_count())).map(|dword| first + dword));
