@@ -123,7 +123,7 @@ fn other_assembler(args: &Args, search: Search, progress: &mut Progress<'_>) -> 
     let targets: Vec<_> =
         args.shard.select(if args.mcpu.is_empty() { &all[..] } else { &args.mcpu }).copied().collect();
     let threads = args.settings.over(Settings::default()).threads;
-    assembler::judge(program, &targets, search, threads)?.into_iter().try_for_each(progress)
+    assembler::judge(program, &targets, search, threads, progress)
 }
 
 fn summary(records: &[Record]) -> String {

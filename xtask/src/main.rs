@@ -6,6 +6,7 @@ mod fuzz;
 mod mutate;
 mod shell;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -22,6 +23,14 @@ enum Task {
     Ci,
     /// Runs the tests that need LLVM 22: clang-22, ld.lld-22 and llvm-mc-22
     TestLlvm,
+    /// Lists how the instruction table differs from an llvm-mc's
+    Audit {
+        #[arg(long, default_value = "llvm-mc-22", value_name = "PATH")]
+        llvm_mc: PathBuf,
+        /// [default: one of each family]
+        #[arg(long, value_name = "TARGET,...")]
+        mcpu: Option<String>,
+    },
     /// Measures a release build. Needs LLVM 22
     Bench(bench::Args),
     /// Runs fuzz targets, and stops at the first failure. Needs cargo-fuzz and a C++ compiler
@@ -36,6 +45,11 @@ fn test_llvm() -> Result {
     cargo("test --features llvm-tests --test llvm*")
 }
 
+fn audit(llvm_mc: &Path, mcpu: Option<String>) -> Result {
+    let mut conform = shell::command(env!("CARGO"), "run --release --quiet -- conform --suite table --llvm-mc");
+    shell::run(conform.arg(llvm_mc).args(mcpu.map(|targets| format!("--mcpu={targets}"))))
+}
+
 fn ci() -> Result {
     cargo("test")?;
     test_llvm()?;
@@ -46,6 +60,7 @@ fn ci() -> Result {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Ci => ci(),
+        Task::Audit { llvm_mc, mcpu } => audit(&llvm_mc, mcpu),
         Task::Fidelity => fidelity::run(),
         Task::TestLlvm => test_llvm(),
         Task::Bench(args) => bench::run(&args),

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -52,38 +52,40 @@ struct Groups(BTreeMap<(Kind, String), Group>);
 /// One target's record, and its groups.
 type Judged = (Record, Groups);
 
-/// A record for each target, and then a failed one for each cause. `threads` is one for each core unless it is given.
-pub fn judge(
+/// Gives `report` a record for each target as soon as it is known, and then a failed one for each cause. `threads` is
+/// one for each core unless it is given.
+pub fn judge<E: From<Diagnostic>>(
     program: &Path,
     targets: &[Target],
     search: Search,
     threads: Option<NonZeroUsize>,
-) -> Result<Vec<Record>, Diagnostic> {
-    let (waiting, done) = (Mutex::new(targets.iter().enumerate()), Mutex::new(BTreeMap::new()));
+    report: &mut dyn FnMut(Record) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut report = |mut record: Record| {
+        record.seed = if let Search::Random { seed, .. } = search { Some(seed) } else { None };
+        report(record)
+    };
+    let (senders, receivers): (Vec<_>, Vec<_>) = targets.iter().map(|_| mpsc::channel()).unzip();
+    let waiting = Mutex::new(targets.iter().zip(senders));
     let next = || waiting.lock().expect("no thread panics").next();
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     std::thread::scope(|scope| {
         for _ in 0..threads.min(targets.len()) {
             scope.spawn(|| {
-                while let Some((index, &target)) = next() {
-                    let judged = judge_target(program, target, search);
-                    done.lock().expect("no thread panics").insert(index, judged);
-                }
+                while let Some((&target, sender)) = next()
+                    && sender.send(judge_target(program, target, search)).is_ok()
+                {}
             });
         }
-    });
-    let (mut records, mut all) = (Vec::new(), Groups::default());
-    for judged in done.into_inner().expect("no thread panics").into_values() {
-        let (record, groups) =
-            judged.map_err(|error| Diagnostic::error(format!("cannot run {}: {error}", program.display())))?;
-        records.push(record);
-        groups.0.into_values().for_each(|group| all.add(group));
-    }
-    records.extend(all.0.values().map(|group| group.record(program)));
-    if let Search::Random { seed, .. } = search {
-        records.iter_mut().for_each(|record| record.seed = Some(seed));
-    }
-    Ok(records)
+        let mut all = Groups::default();
+        for judged in receivers.into_iter().flat_map(|receiver| receiver.recv()) {
+            let (record, groups) =
+                judged.map_err(|error| Diagnostic::error(format!("cannot run {}: {error}", program.display())))?;
+            report(record)?;
+            groups.0.into_values().for_each(|group| all.add(group));
+        }
+        all.0.values().try_for_each(|group| report(group.record(program)))
+    })
 }
 
 /// llvm-mc's defaults, and the other wave size and true16 setting where there is one.

@@ -153,7 +153,9 @@ impl<'a> Tool<'a> {
             return Ok(Err(format!("it runs for more than {} s", TIME_LIMIT.as_secs())));
         };
         if !matches!(status.code(), Some(0 | 1)) {
-            return Ok(Err(format!("it ends with {}", status.to_string().trim_end_matches(" (core dumped)"))));
+            let (status, errors) = (status.to_string().replace(" (core dumped)", ""), self.output("errors")?);
+            let site = crash_site(&errors).map(|site| format!(" in {site}")).unwrap_or_default();
+            return Ok(Err(format!("it ends with {status}{site}")));
         }
         let answers = read_answers(&self.output("listing")?, &self.output("errors")?);
         Ok(if answers.len() == batch.len() { Ok(answers) } else { Err("it does not go on to the next line".into()) })
@@ -175,6 +177,14 @@ fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
     }
     child.kill()?;
     child.wait().map(|_| None)
+}
+
+/// The assertion that failed, or else the innermost function that LLVM's stack dump names.
+fn crash_site(errors: &str) -> Option<&str> {
+    let is_fatal = |line: &&str| ["Assertion `", "LLVM ERROR", "UNREACHABLE"].iter().any(|mark| line.contains(mark));
+    let frames = errors.lines().skip_while(|line| !line.starts_with("Stack dump without"));
+    let mut functions = frames.filter_map(|frame| frame.split_once(" llvm::")?.1.split('(').next());
+    errors.lines().find(is_fatal).or_else(|| functions.find(|name| !name.starts_with("sys::")))
 }
 
 /// One for each separator that was listed.

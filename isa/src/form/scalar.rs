@@ -80,6 +80,7 @@ fn data_and_base(b: &mut Builder<'_>, returns: bool) {
         match spec.word {
             "base" => b.operand(Slot { shift: 1, ..Slot::source(Role::Base, spec, base, Accepts::SCALAR).dwords(2) }),
             "rsrc" => b.descriptor(Role::Base, 4, base, 1),
+            "count" if b.target.generation() >= Generation::Gfx12 => _ = b.immediate("imm", bits(6, 5)),
             "count" => _ = b.immediate("imm", data),
             "pc_offset" => immediate_offset(b, true),
             "soffset" => register_offset(b, bits(57, 7)),

@@ -82,6 +82,7 @@ impl Spec {
             "" => Accepts::empty(),
             "m0" => Accepts::M0,
             "exec" => Accepts::EXEC,
+            "status" => Accepts::STATUS,
             _ => panic!("unknown register in {text}"),
         };
         let (tied, neg, sext) = (marks.contains('+'), marks.contains('-'), marks.contains('~'));
