@@ -6,8 +6,8 @@ use crate::parse::{Cursor, Span};
 use crate::text::{listed_byte, push_padded};
 use crate::{Generation, Inst, ParseError, Target};
 
-/// Where the comment starts, after a tab of eight columns.
-pub(crate) const TEXT_WIDTH: usize = 32;
+/// Where the comment starts, not counting the tab.
+pub(crate) const TEXT_WIDTH: usize = 40;
 
 /// A processor as llvm-mc first sets it up, which is with true16 on gfx11 alone.
 pub fn with_llvm_defaults(target: Target) -> Target {
@@ -26,7 +26,7 @@ pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
     inst.print(out);
     if show_encoding {
         let padding = TEXT_WIDTH.saturating_sub(out.len() - start).max(1);
-        push_padded::<TEXT_WIDTH>(out, "                                ", padding);
+        push_padded::<TEXT_WIDTH>(out, "                                        ", padding);
         out.push_str("; encoding: ");
         list_bytes(inst, out);
     }

@@ -259,11 +259,8 @@ impl<'a> Walk<'a> {
             Control::End => return,
             _ => return found.push(not_judged("the target is not a constant, so the paths from here are not known")),
         };
-        // The instruction that follows comes first, so it does not see what a taken branch does.
+        // The instruction that follows comes first, so it does not count as being in a loop.
         for address in next {
-            if address != last.end() {
-                state.in_flight.take_branch();
-            }
             if address <= last.address && matches!(last.control, Control::Branch(_) | Control::Jump(_)) {
                 state.in_flight.branch_backwards();
             }

@@ -18,7 +18,7 @@ fn compile(source: &str, target: &str, flags: &str) -> Program {
     let folder = tempfile::tempdir().unwrap();
     let object = folder.path().join("kernel");
     let language = if source.ends_with(".cl") { "-cl-std=CL2.0 -ffp-contract=off" } else { "" };
-    let flags = format!("-target amdgcn-amd-amdhsa -nogpulib -mcpu={target} {language} {flags}");
+    let flags = format!("-target amdgcn-amd-amdhsa -nogpulib -w -mcpu={target} {language} {flags}");
     let status = Command::new("clang-22").args(flags.split_whitespace()).arg(&path).arg("-o").arg(&object).status();
     assert!(status.expect("clang-22 is installed").success(), "clang-22 {flags} {source}");
     Program::read(&path, &std::fs::read(object).unwrap(), None).unwrap()

@@ -77,8 +77,11 @@ impl Lister {
             _ if value.contains("@abs") || value.contains('-') && !value.contains('@') => format!("FK_Data_{size}"),
             _ => format!("FK_PCRel_{size}"),
         };
-        let (width, indent) = (mc::TEXT_WIDTH - 1, 8 + mc::TEXT_WIDTH);
+        let width = mc::TEXT_WIDTH - 1;
         self.line(["\t", &format!("{text:width$} ; encoding: {bytes}")]);
-        self.line([&" ".repeat(indent), &format!(";   fixup A - offset: {offset}, value: {value}, kind: {kind}")]);
+        self.line([
+            &" ".repeat(mc::TEXT_WIDTH),
+            &format!(";   fixup A - offset: {offset}, value: {value}, kind: {kind}"),
+        ]);
     }
 }

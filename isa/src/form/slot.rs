@@ -175,13 +175,15 @@ impl Slot {
     pub fn takes(&self, reg: Reg) -> bool {
         use RegFile::*;
         let kind = Accepts::of(reg);
+        // LLVM takes `null` and its like for a barrier's number too, and encodes an unrelated constant.
+        let is_like_inline = self.can_be_inline() && self.accepts != Accepts::M0 | Accepts::INLINE;
         if kind != Accepts::STATUS {
-            return self.accepts.contains(kind) || (kind == Accepts::NULL && self.can_be_inline());
+            return self.accepts.contains(kind) || (kind == Accepts::NULL && is_like_inline);
         }
         // Only where it stands for a constant does such a register fit any width.
         let is_aperture = matches!(reg.file(), SharedBase | SharedLimit | PrivateBase | PrivateLimit);
         let fits = self.ty == OperandType::Mask || self.width == Width::Fixed(1 + u8::from(is_aperture));
-        self.can_be_inline() || (self.accepts.contains(kind) && fits)
+        is_like_inline || (self.accepts.contains(kind) && fits)
     }
 
     /// An integer that always follows the instruction.

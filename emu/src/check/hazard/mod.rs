@@ -15,7 +15,7 @@ mod terms;
 
 use std::cmp::Reverse;
 
-use wavetank_isa::{Encoding, Family, Reg, Role, Target};
+use wavetank_isa::{Class, Encoding, Family, Reg, Role, Target};
 
 use self::rule::{Clock, Cure, Part, Rule, Ticks, When};
 use self::sgprs::{SgprAccess, UnsettledSgprs};
@@ -56,6 +56,8 @@ pub(crate) struct Roles {
     second_of: u64,
     cures: u64,
     ticks: Ticks,
+    /// How long it holds the matrix core.
+    passes: Option<u8>,
     sgprs: Option<Box<SgprAccess>>,
 }
 
@@ -72,6 +74,7 @@ impl Roles {
             second_of: rules.set(|rule| rule.second.1(facts) && has(rule.parts.map(|parts| parts.1))),
             cures: rules.set(|rule| rule.cure.is_some_and(|cure| cure.is(facts))),
             ticks: Ticks::of(facts),
+            passes: facts.is(Class::Mfma).then(|| rule::passes(facts)),
             sgprs: SgprAccess::of(facts).map(Box::new),
         }
     }
@@ -116,9 +119,13 @@ impl History {
         if let Some(access) = &roles.sgprs {
             found.extend(self.sgprs.step(access, id, sites.target()));
         }
+        if let Some(passes) = roles.passes {
+            self.recent.iter_mut().for_each(|recent| recent.elapsed = recent.elapsed.at_mfma(passes));
+        }
         self.pass(sites, roles.ticks, roles.cures);
         if roles.first_of != 0 {
-            self.recent.push(Recent { site: id, open: roles.first_of, elapsed: Ticks::default() });
+            let elapsed = Ticks::default().with(Clock::MatrixCoreFree, roles.passes.map_or(0, |passes| passes - 1));
+            self.recent.push(Recent { site: id, open: roles.first_of, elapsed });
         }
     }
 

@@ -19,6 +19,8 @@ pub(super) enum Clock {
     Upsets,
     /// Instructions other than waits, branches and the rest of program control.
     Work,
+    /// What `WaitStates` will be, at the least, when the matrix core can take another MFMA. No rule names it.
+    MatrixCoreFree,
 }
 
 /// A number for each clock.
@@ -58,6 +60,13 @@ impl Ticks {
     #[inline]
     pub fn plus(self, other: Self) -> Self {
         Self(std::array::from_fn(|clock| self.0[clock].saturating_add(other.0[clock])))
+    }
+
+    /// An MFMA of so many passes issues. It had to wait for the one before it to leave the matrix core, which hand-written
+    /// kernels count on, and the next one will wait for it.
+    pub fn at_mfma(self, passes: u8) -> Self {
+        let now = self.get(Clock::WaitStates).max(self.get(Clock::MatrixCoreFree));
+        self.with(Clock::WaitStates, now).with(Clock::MatrixCoreFree, now.saturating_add(passes))
     }
 
     pub fn least(self, other: Self) -> Self {
@@ -170,7 +179,8 @@ pub(super) enum When {
 /// An instruction that puts an end to a hazard, however little time has gone by.
 #[derive(Clone, Copy)]
 pub(super) enum Cure {
-    /// A wait for this field, or any memory instruction, which implies one.
+    /// A wait for this field, or any memory instruction, which implies one. LLVM, the only source of these rules, does
+    /// not carry them across a call or a return.
     WaitOrMemory(Depctr),
     Waits(&'static [Depctr]),
     /// With the advice that a report gives.
@@ -180,7 +190,7 @@ pub(super) enum Cure {
 impl Cure {
     pub fn is(self, facts: &Facts) -> bool {
         match self {
-            Self::WaitOrMemory(field) => facts.drains(field) || facts.is_memory(),
+            Self::WaitOrMemory(field) => facts.drains(field) || facts.is_memory() || facts.leaves_function(),
             Self::Waits(fields) => fields.iter().all(|&field| facts.drains(field)),
             Self::Other(_, test) => test(facts),
         }

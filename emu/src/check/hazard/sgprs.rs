@@ -46,6 +46,8 @@ impl SgprAccess {
         // LLVM leaves no wait between a call and the callee's read of its return address.
         let writes = if facts.is(Class::Call) { 0 } else { writes };
         let loads = facts.uses.iter().filter(|used| used.written).fold(0, |set, used| set | bits(used)) & !writes;
+        // Nor does it carry a read of a mask across a call or a return.
+        let loads = if facts.leaves_function() { Sgprs::MAX } else { loads };
         let reads_mask = facts.operand(Role::Src2).is_some_and(|source| source.is_mask);
         let exposes = match () {
             () if !is_valu => 0,

@@ -50,7 +50,7 @@ pub(super) const RULES: &[Rule] = &[
     near(CDNA4, EXEC_WRITER, PERMLANE, states(4), "CDNA4 guide 4.5"),
 
     // Vector results that are not forwarded.
-    shared(GFX9, (VALU, WRITES_VECTOR), (DPP, READS_VGPR), states(2), "Vega guide 4.5"),
+    shared(GFX9, (VALU, WRITES_VECTOR), (DPP, PERMUTES), states(2), "Vega guide 4.5"),
     shared(CDNA3_AND_4, (VALU, WRITES_VECTOR), (LANE_READ, READS_VECTOR), states(1), "CDNA3 guide 4.5"),
     shared(CDNA3_AND_4, (TRANS, WRITES_VECTOR), (NOT_TRANS, READS_VECTOR), states(1), "CDNA3 guide 4.5"),
     shared(CDNA3_AND_4, (PART_WRITER, WRITES_VECTOR), (VALU, USES_VECTOR), states(1), "CDNA3 guide 4.5"),

@@ -121,6 +121,8 @@ pub(super) const READS_VECTOR: Part = Part("reads", |used| used.read && used.is_
 pub(super) const WRITES_VECTOR: Part = Part("writes", |used| used.written && used.is_vector());
 pub(super) const USES_VECTOR: Part = Part("uses", |used| used.is_vector());
 pub(super) const READS_VGPR: Part = Part("reads", |used| used.read && used.is_in(RegFile::Vgpr));
+/// DPP takes only its first source early. LLVM waits for the others too, and shipped kernels do not.
+pub(super) const PERMUTES: Part = Part("reads", |used| used.role == Some(Role::Src0));
 /// EXEC counts only where it is named.
 pub(super) const READS_SCALAR: Part =
     Part("reads", |used| used.read && !used.is_vector() && (used.role.is_some() || !used.is_in(RegFile::Exec)));

@@ -138,6 +138,11 @@ impl Facts {
         self.inst.is(class)
     }
 
+    /// A call, a return, or another jump to an address in a register.
+    pub fn leaves_function(&self) -> bool {
+        self.is(Class::Call) || self.name == "s_set_pc_i64"
+    }
+
     pub fn is_valu(&self) -> bool {
         self.is(Class::Valu)
     }

@@ -16,8 +16,6 @@ pub(super) struct Manner {
     pub is_expert: bool,
     /// A vector instruction under MODE.vskip.
     pub is_skipped: bool,
-    /// Whether a branch led to it.
-    pub has_jumped: bool,
 }
 
 /// A wave's past.
@@ -79,9 +77,6 @@ impl Memo {
         found: &mut Vec<Violation>,
     ) {
         let mut take = |past: &mut Past| {
-            if manner.has_jumped {
-                past.in_flight.take_branch();
-            }
             if manner.is_skipped { past.history.skip(sites) } else { past.step(sites, id, manner.is_expert, found) }
         };
         let arrival = match trail {

@@ -23,13 +23,11 @@ pub(in crate::check) struct Stream<'a> {
 #[derive(Default)]
 pub(in crate::check) struct WaveState {
     trail: Trail,
-    next_address: u64,
     passed: Option<Phase>,
 }
 
 pub(in crate::check) struct Plan {
     site: SiteId,
-    end: u64,
     is_skipped: bool,
 }
 
@@ -85,7 +83,6 @@ impl Checker for Stream<'_> {
         self.found.extend(registers::check(facts, &self.dispatch.descriptor));
         Plan {
             site: id,
-            end: step.address + step.inst.size() as u64,
             is_skipped: facts.is_vector() && step.wave.mode.skips_vector_instructions(self.sites.target()),
         }
     }
@@ -100,8 +97,7 @@ impl Checker for Stream<'_> {
 
     fn before(&mut self, step: &Step<'_>, State { plan, wave, .. }: State<'_, Self>, findings: &mut Findings) {
         let is_expert = step.wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0;
-        let has_jumped = std::mem::replace(&mut wave.next_address, plan.end) != step.address;
-        let manner = Manner { is_expert, is_skipped: plan.is_skipped, has_jumped };
+        let manner = Manner { is_expert, is_skipped: plan.is_skipped };
         self.memo.step(&mut wave.trail, &self.sites, plan.site, manner, &mut self.found);
         if !self.found.is_empty() {
             self.report(step, plan.site, findings);

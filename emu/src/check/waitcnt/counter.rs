@@ -274,7 +274,8 @@ fn implied_waits(facts: &Facts) -> Vec<Wait> {
     if facts.inst.target().family() != Family::Gfx1250 {
         return waits;
     }
-    if DRAIN_XCNT.iter().any(|name| facts.name.starts_with(name)) {
+    // A branch drains it whether it is taken or not (LLVM's `isXcntDrain`).
+    if facts.is(Class::Branch) || facts.is(Class::Call) || DRAIN_XCNT.iter().any(|name| facts.name.starts_with(name)) {
         waits.push(Wait::until(Counter::X, 0));
     } else if facts.is_smem() {
         waits.push(Wait::draining(Counter::X, Queue::Main));

@@ -240,11 +240,6 @@ impl InFlight {
         Some(violation.after(pending.site, ISSUED).needs(wait_list(sites.target(), [pending.needed_wait()])))
     }
 
-    /// A branch that is taken waits for addresses to be translated.
-    pub fn take_branch(&mut self) {
-        self.wait(Wait::until(Counter::X, 0));
-    }
-
     pub fn branch_backwards(&mut self) {
         self.pending.iter_mut().for_each(|pending| pending.has_looped = true);
     }
