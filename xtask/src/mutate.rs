@@ -12,13 +12,14 @@ use wavetank_emu::Kind;
 use wavetank_emu::launch::Program;
 use wavetank_emu::lint::lint;
 use wavetank_isa::disasm::disassemble;
-use wavetank_isa::{Inst, Target};
+use wavetank_isa::{Generation, Inst, Target};
 
 use crate::Result;
 use crate::shell::{command, project, run};
 
 const SOURCES: [&str; 3] = ["xtask/bench", "xtask/mutate", "emu/tests/llvm_kernels/kernels"];
-const CLANG_FLAGS: &str = "-target amdgcn-amd-amdhsa -nogpulib -O2 -cl-std=CL2.0 -mllvm -amdgpu-internalize-symbols";
+const CLANG_FLAGS: &str =
+    "-target amdgcn-amd-amdhsa -nogpulib -O2 -cl-std=CL2.0 -mllvm -amdgpu-internalize-symbols -DLIVE=64";
 const WAVE64: &str = "-mwavefrontsize64 -DWAVE64";
 const EXPERT: &str = "-mllvm -amdgpu-expert-scheduling-mode";
 
@@ -135,10 +136,21 @@ fn mutants(target: Target, lines: &[&str]) -> Vec<Mutant> {
         const LEAVES: [&str; 4] = ["s_endpgm", "s_branch", "s_setpc", "s_set_pc"];
         let is_padding =
             || lines[..line].iter().rfind(ends).is_some_and(|last| LEAVES.iter().any(|name| last.starts_with(name)));
-        if (mnemonic.starts_with("s_wait") || matches!(mnemonic, "s_nop" | "v_nop")) && !is_padding() {
+        // From gfx10, loops are aligned with `s_nop`. That is no wait.
+        let aligns_loop = || {
+            let next = lines[line..].iter().find(ends);
+            target.generation() >= Generation::Gfx10
+                && mnemonic == "s_nop"
+                && next.is_some_and(|next| next.ends_with(':'))
+        };
+        // Between `s_getpc` and its additions, a line's size is part of an address.
+        let is_measured = lines[line..].iter().take(3).any(|later| later.contains("@rel"));
+        if (mnemonic.starts_with("s_wait") || matches!(mnemonic, "s_nop" | "v_nop")) && !is_padding() && !aligns_loop()
+        {
             let valid = weakened(text).into_iter().filter(|(_, text)| Inst::parse(target, text).is_ok());
             mutants.extend(valid.map(|(counter, text)| Mutant { line, text, kind: format!("{counter}, weakened") }));
-            mutants.push(Mutant { line, text: String::new(), kind: format!("{mnemonic}, removed") });
+            let removed = Mutant { line, text: String::new(), kind: format!("{mnemonic}, removed") };
+            mutants.extend((!is_measured).then_some(removed));
         }
     }
     mutants
