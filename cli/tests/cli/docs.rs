@@ -31,6 +31,11 @@ fn run_page() {
 }
 
 #[test]
+fn checks_page() {
+    check(include_str!("../../../docs/checks.md"));
+}
+
+#[test]
 fn cases_page() {
     check(include_str!("../../../docs/cases.md"));
 }
