@@ -119,8 +119,9 @@ impl Encoder<'_> {
         let shares_constant = self.form.slots.iter().any(|slot| slot.accepts == Accepts::LITERAL);
         match number {
             Immediate::Float(_) if !is_float => Err(Problem::FloatForInteger),
-
-            _ if wrapper == Wrapper::Lit64 && is_float && !has_literal64 => Err(Problem::NoLiteral64),
+            _ if wrapper == Wrapper::Lit64 && !has_literal64 && (is_float || bits >> 31 != 0) => {
+                Err(Problem::NoLiteral64)
+            }
             _ if (wrapper == Wrapper::Lit64 && has_literal64) || shares_constant => Ok(Value::Literal64(bits)),
             Immediate::Float(_) if has_literal64 && bits as u32 != 0 && wrapper == Wrapper::None => {
                 Ok(Value::Literal64(bits))

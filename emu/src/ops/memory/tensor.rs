@@ -17,6 +17,7 @@ use crate::ops::{Lowered, Op};
 /// Over three times the largest LDS.
 const MAX_BYTES: u128 = 1 << 20;
 const CHUNK_BYTES: u64 = 256;
+const TENSOR_TYPE: u64 = 2;
 
 pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
     let group = |role| if cx.has(role) { cx.scalars(role) } else { Ok(Sreg::ZERO) };
@@ -72,6 +73,8 @@ impl Tile {
     /// The descriptor's second group has two parts. None for a null descriptor.
     fn new([first, low, high, third, fourth]: [Bits; 5], loads: bool) -> Result<Option<Self>, Stop> {
         match first.get(2, 0) {
+            // As with a buffer's descriptor, another type cancels the instruction. AITER's attention relies on it.
+            _ if first.get(127, 126) != TENSOR_TYPE => return Ok(None),
             0 => return Ok(None),
             1 => {}
             _ => return Err(Stop::unsupported("a tensor descriptor that restores a saved copy")),
