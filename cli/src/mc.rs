@@ -136,6 +136,10 @@ impl Listing<'_> {
 
     /// Bare instructions need no symbols or sections, so they are listed as they come, which is much faster.
     fn assemble(&mut self, target: Target, source: &str) -> Result<(), Refusal> {
+        // A lone one ends a line too.
+        if source.contains('\r') {
+            return self.assemble_file(target, source, 0);
+        }
         for (listed, line) in source.lines().filter(|line| !mc::is_blank(target, line)).enumerate() {
             match Inst::parse(target, line) {
                 Ok(inst) => self.add(&inst)?,

@@ -26,6 +26,13 @@ start:
 }
 
 #[test]
+fn mc_loses_no_line_to_a_comment() {
+    for text in ["s_nop 0 ; a\rs_endpgm", "s_nop 0 /* a\ns_nop 1\n*/\ns_endpgm", "/*\ns_nop 1\n*/ s_nop 0\ns_endpgm"] {
+        assert_eq!(Folder::new().with("a.s", text).run(&format!("{MC} a.s")).succeeds(), "\ts_nop 0\n\ts_endpgm\n");
+    }
+}
+
+#[test]
 fn mc_warns_where_llvm_loses_part_of_a_line_and_asm_refuses() {
     let folder = Folder::new().with("a.s", "s_nop 0x12345\n");
     let ended = folder.run(&format!("{MC} -show-encoding a.s")).exits(0, &["a.s:1:7: warning"]);

@@ -34,7 +34,7 @@ impl Assembler<'_> {
         let text = file.text.clone();
         let buffer = self.sources.add(file, None);
         self.frames.push(Frame { buffer, text, at: 0, conditions: 0, is_file: true, repeat: None });
-        while !self.frames.is_empty() && !self.stopped && !(self.seeks_target && self.declared_target.is_some()) {
+        while !(self.frames.is_empty() || self.stopped || self.seeks_target && self.declared_target.is_some()) {
             if let Err(error) = self.step() {
                 self.report(error);
             }

@@ -53,7 +53,7 @@ fn integer_bits(target: Target, reading: Reading, value: i64) -> Result<u64, Pro
 
 /// Applies `abs` and `neg` to a number whose operand has no bits for them.
 fn fold_sign(number: Immediate, reading: Reading, written: &Written) -> Result<Immediate, Problem> {
-    let fold = |bits: u64, sign: u64| bits & !(sign * u64::from(written.abs)) ^ sign * u64::from(written.neg);
+    let fold = |bits: u64, sign: u64| (bits & !(sign * u64::from(written.abs))) ^ (sign * u64::from(written.neg));
     match number {
         Immediate::Float(value) => Ok(Immediate::Float(f64::from_bits(fold(value.to_bits(), 1 << 63)))),
         Immediate::Int(value) if !reading.is_64_bit() => {

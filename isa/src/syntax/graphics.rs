@@ -12,7 +12,9 @@ const LAST_ATTRIBUTE: u8 = 32;
 const PARAMETERS: [&str; 3] = ["p10", "p20", "p0"];
 
 /// A name, its first value, the numbers that follow the name if any do, and where it exists.
-const TARGETS: [(&str, u32, Option<(u32, u32)>, Families); 8] = [
+type ExportTarget = (&'static str, u32, Option<(u32, u32)>, Families);
+
+const TARGETS: [ExportTarget; 8] = [
     ("mrtz", 8, None, Families(Gfx600, Gfx1250)),
     ("mrt", 0, Some((0, 7)), Families(Gfx600, Gfx1250)),
     ("null", 9, None, Families(Gfx600, Gfx1030)),

@@ -224,7 +224,7 @@ impl History {
         let writer_of =
             |source| self.recent.iter().filter(|recent| writes(recent, source)).min_by_key(|recent| age(recent));
         let writers: Vec<_> = sources.filter_map(writer_of).collect();
-        writers.iter().any(|writer| *writer == older)
+        writers.contains(&older)
             && writers.iter().any(|newer| {
                 newer.elapsed.get(Clock::ExecWrites) < older.elapsed.get(Clock::ExecWrites)
                     && age(newer) <= MOST_BEFORE_READER

@@ -194,6 +194,7 @@ type Page = [Line; PAGE_LINES];
 /// The cells of one address space. Lines are made as they are touched.
 #[derive(Default)]
 pub(super) struct Shadow {
+    #[expect(clippy::vec_box, reason = "a growing list would otherwise hold room for twice the pages")]
     pages: Vec<Box<Page>>,
     /// From a page's number to its index.
     indices: FxHashMap<u64, usize>,

@@ -33,9 +33,9 @@ impl Unpacked {
     #[inline(always)]
     fn run<const K: usize>(&self, first: u8, lane: usize) -> [Factor; K] {
         let mut run = [Factor::default(); K];
-        for k in 0..K {
+        for (k, factor) in run.iter_mut().enumerate() {
             let (strip, lane) = (usize::from(first) + k, lane % STRIP);
-            run[k] = Factor { value: self.values[strip][lane], binade: self.binades[strip][lane] };
+            *factor = Factor { value: self.values[strip][lane], binade: self.binades[strip][lane] };
         }
         run
     }

@@ -23,10 +23,11 @@ pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
 
 /// The low and the high dword of a value.
 type Bits = [u32; 2];
+type Evaluate = dyn Fn(&[Bits; 4]) -> [Bits; 2] + Send + Sync;
 
 /// An expression with its types erased.
 pub(super) struct Expression {
-    evaluate: Box<dyn Fn(&[Bits; 4]) -> [Bits; 2] + Send + Sync>,
+    evaluate: Box<Evaluate>,
     signature: Signature,
 }
 

@@ -64,7 +64,8 @@ fn follows_mode<T: Float + Debug>(operands: Operands<T>, mode: u8) {
     let mode = (u32::from(rounding) * 5) | (u32::from(denormals) * 5) << 4 | u32::from(quiets) << 9;
     let register =
         |first: u32| if T::FORMAT.bits() == 64 { format!("v[{first}:{}]", first + 1) } else { format!("v{first}") };
-    let definitions: [(&str, usize, fn(Environment, [T; 3]) -> T); 3] = [
+    type Definition<T> = fn(Environment, [T; 3]) -> T;
+    let definitions: [(&str, usize, Definition<T>); 3] = [
         ("add", 3, |env, [a, b, _]| env.add(a, b)),
         ("mul", 3, |env, [a, b, _]| env.mul(a, b)),
         ("fma", 4, |env, [a, b, c]| env.fma(a, b, c)),
