@@ -237,8 +237,10 @@ impl<'a, 'b> Generator<'a, 'b> {
         // The text cannot keep a literal from becoming an inline constant inside `neg`, `abs` or `sext`.
         let is_modified =
             |slot: &&Slot| [slot.neg, slot.abs].into_iter().any(|field| words.is_set(field)) || words.is_set(slot.sext);
-        let looks_inline =
-            |slot: &Slot| slot.written_as.inline_code(self.target, slot.written_as.literal_bits(literal[0])).is_some();
+        let looks_inline = |slot: &Slot| {
+            let readings = [slot.written_as.literal_bits(literal[0]), literal[0].into()];
+            readings.into_iter().any(|bits| slot.written_as.inline_code(self.target, bits).is_some())
+        };
         if readers.filter(is_modified).any(looks_inline) {
             literal[0] = PLAIN_LITERAL;
         }
