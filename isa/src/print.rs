@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::constant::{self, Reading};
-use crate::form::{Arg, ModifierSlot, Slot};
+use crate::form::{Accepts, Arg, ModifierSlot, Slot};
 use crate::inst::{Echo, Spelling};
 use crate::syntax::{self, Syntax};
 use crate::table::Table;
@@ -142,9 +142,10 @@ impl Inst {
             }
             Value::Literal(bits) => (could_be_inline(bits.into()), false),
             Value::Literal64(bits) => {
-                let is_short_float =
-                    reading == Reading::F64 && bits as u32 == 0 && self.form().slots.iter().all(|s| s.field.exists());
-                (false, bits >> 32 == 0 || is_short_float || could_be_inline(bits))
+                // The assembler takes an integer that fits a dword as the high half of a float.
+                let has_constant = self.form().slots.iter().any(|slot| slot.accepts == Accepts::LITERAL);
+                let is_misread = (bits as u32 == 0 && !has_constant) || i32::try_from(bits as i64).is_ok();
+                (false, bits >> 32 == 0 || (reading == Reading::F64 && is_misread) || could_be_inline(bits))
             }
         };
         lit64.then_some("lit64(").or(lit.then_some("lit("))
