@@ -144,7 +144,8 @@ impl Inst {
             Value::Literal64(bits) => {
                 // The assembler takes an integer that fits a dword as the high half of a float.
                 let has_constant = self.form().slots.iter().any(|slot| slot.accepts == Accepts::LITERAL);
-                let is_misread = (bits as u32 == 0 && !has_constant) || i32::try_from(bits as i64).is_ok();
+                let is_shortened = bits as u32 == 0 && (!has_constant || could_be_inline(bits >> 32));
+                let is_misread = is_shortened || i32::try_from(bits as i64).is_ok();
                 (false, bits >> 32 == 0 || (reading == Reading::F64 && is_misread) || could_be_inline(bits))
             }
         };

@@ -120,6 +120,21 @@ mod tests {
         check(|input| parse(&input), 1_000);
     }
 
+    /// As bare numbers, these would be assembled as inline constants or as 32-bit literals.
+    #[test]
+    fn wide_literals_round_trip() {
+        let cases: [(&str, &[u32]); 4] = [
+            ("gfx1010", &[0xd564_0000, 0x0002_00ff, 2]),
+            ("gfx1250", &[0x49a1_a1d0, 0xd0d0_ffff, 0xffff_ffff]),
+            ("gfx1250", &[0x7c54_0cfe, 0, 0xff00]),
+            ("gfx1250", &[0x4801_90fe, 0, 0x2d]),
+        ];
+        for (target, words) in cases {
+            let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            round_trips(&Inst::decode(target.parse().unwrap(), &bytes).unwrap());
+        }
+    }
+
     #[test]
     fn every_sample_round_trips() {
         for target in Family::ALL.map(Family::target) {
