@@ -138,23 +138,34 @@ impl Listing<'_> {
     fn assemble(&mut self, target: Target, source: &str) -> Result<(), Refusal> {
         // A lone one ends a line too.
         if source.contains('\r') {
-            return self.assemble_file(target, source, 0);
+            return self.assemble_file(target, source, 0, 1);
         }
-        for (listed, line) in source.lines().filter(|line| !mc::is_blank(target, line)).enumerate() {
-            match Inst::parse(target, line) {
-                Ok(inst) => self.add(&inst)?,
-                Err(_) => return self.assemble_file(target, source, listed),
-            }
+        let lines = source.lines().zip(1..).filter(|(line, _)| !mc::is_blank(target, line));
+        for (listed, (line, number)) in lines.enumerate() {
+            let error = match Inst::parse(target, line) {
+                Ok(inst) => {
+                    self.add(&inst)?;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let Some((inst, warning)) = mc::parse_lossily(target, line, &error) else {
+                return self.assemble_file(target, source, listed, number);
+            };
+            let excerpt = Excerpt::on_line(self.flags.input_name(), number, line, error.span);
+            output::report(&Diagnostic::new(Severity::Warning, warning).at(excerpt));
+            self.add(&inst)?;
         }
         Ok(())
     }
 
-    /// Leaves out the first `listed` lines of the listing.
-    fn assemble_file(&mut self, target: Target, source: &str, listed: usize) -> Result<(), Refusal> {
+    /// Goes on from line `number`, when `listed` instructions are done with.
+    fn assemble_file(&mut self, target: Target, source: &str, listed: usize, number: usize) -> Result<(), Refusal> {
         let flags = self.flags;
-        let file =
+        let mut file =
             asm::list(&flags.input_name(), source.as_bytes(), target, &flags.options(target), flags.show_encoding);
         files::keep_inputs(&flags.output, &file.included)?;
+        file.warnings.retain(|warning| warning.locations.last().is_none_or(|outermost| outermost.line >= number));
         self.report(&file.warnings, &file.errors);
         if flags.filetype == FileType::Asm {
             self.text.extend(file.text.split_inclusive('\n').skip(listed));

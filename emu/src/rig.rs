@@ -5,6 +5,7 @@ use wavetank_isa::{Family, Inst, Target, WaveSize};
 
 use crate::lower::Program;
 use crate::machine::{Cluster, Dispatch, Status, Wave, Worker, start};
+use crate::observer::Observer;
 use crate::{Finding, Memory, Region, Simd};
 
 pub(crate) const CODE: u64 = 0x1000_0000;
@@ -71,9 +72,18 @@ impl Rig {
 
     /// Runs code to its end, from the state that the last run left.
     pub fn run(&mut self, code: &[u8], simd: Simd) -> Result<(), Box<Finding>> {
+        self.run_with(code, simd, None)
+    }
+
+    pub fn run_with(
+        &mut self,
+        code: &[u8],
+        simd: Simd,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<(), Box<Finding>> {
         let memory = memory_with(self.dispatch.target, code, &self.buffer);
         let program = Program::new(&self.dispatch, &memory, simd);
-        let mut worker = Worker::new(&program, MAX_STEPS, None);
+        let mut worker = Worker::new(&program, MAX_STEPS, observer);
         (self.wave.pc, self.wave.status, self.wave.steps) = (CODE, Status::Running, 0);
         self.cluster.groups[0].barriers.workgroup.members = 1;
         self.cluster.barrier.members = 1;

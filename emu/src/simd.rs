@@ -1,8 +1,8 @@
 //! Compiles a closure once for each vector width, and chooses among them at run time.
 #![allow(unsafe_code)]
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 /// Vector instructions that this host is known to have. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,93 +86,103 @@ impl fmt::Display for Simd {
     }
 }
 
-/// A closure in every width, and the width to run it in.
+/// Runs the closure that the pointer points to. The host must have the features that it was compiled with.
+type Entry<A, B> = unsafe fn(*const (), &mut A, &B);
+
+/// A closure in every width, and the width to run it in. A call costs one indirect jump and no look-up.
 pub(crate) struct Compiled<A, B> {
-    versions: Arc<dyn Versions<A, B>>,
-    simd: Simd,
+    entry: Entry<A, B>,
+    /// Points into `owner`.
+    closure: *const (),
+    owner: Arc<dyn Versions<A, B>>,
 }
+
+// SAFETY: the pointer is only a shared reference into `owner`, which is `Send` and `Sync`.
+unsafe impl<A, B> Send for Compiled<A, B> {}
+// SAFETY: as above.
+unsafe impl<A, B> Sync for Compiled<A, B> {}
 
 impl<A, B> Compiled<A, B> {
     /// As `Simd::compile`, with the width left for `on` to choose.
     pub fn new(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
-        Self { versions: Arc::new(EveryWidth(body)), simd: Simd::PORTABLE }
+        Self::of(Arc::new(EveryWidth(body)), Simd::PORTABLE)
     }
 
     /// For code that wider instructions would not help.
     pub fn portable(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
-        Self { versions: Arc::new(OneWidth(body)), simd: Simd::PORTABLE }
+        Self::of(Arc::new(OneWidth(body)), Simd::PORTABLE)
     }
 
     pub fn on(&self, simd: Simd) -> Self {
-        Self { versions: self.versions.clone(), simd }
+        Self::of(self.owner.clone(), simd)
+    }
+
+    fn of(owner: Arc<dyn Versions<A, B>>, simd: Simd) -> Self {
+        let (entry, closure) = owner.version(simd.0);
+        Self { entry, closure, owner }
     }
 
     #[inline(always)]
     pub fn run(&self, a: &mut A, b: &B) {
-        match self.simd.0 {
-            // SAFETY: as in `Simd::run`.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { self.versions.avx512(a, b) },
-            // SAFETY: as in `Simd::run`.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { self.versions.avx2(a, b) },
-            _ => self.versions.portable(a, b),
-        }
+        // SAFETY: `version` made the two for each other, for a level that `available` found, and `owner` is alive.
+        unsafe { (self.entry)(self.closure, a, b) }
     }
 }
 
 impl<A, B> Clone for Compiled<A, B> {
     fn clone(&self) -> Self {
-        self.on(self.simd)
+        Self { owner: self.owner.clone(), ..*self }
     }
 }
 
-/// Not `dyn Fn`, whose `FnOnce` entry would compile each body a second time.
 trait Versions<A, B>: Send + Sync {
-    fn portable(&self, a: &mut A, b: &B);
-
-    /// # Safety
-    /// The host must have what `Level::Avx2` stands for.
-    #[cfg(target_arch = "x86_64")]
-    unsafe fn avx2(&self, a: &mut A, b: &B) {
-        self.portable(a, b);
-    }
-
-    /// # Safety
-    /// The host must have what `Level::Avx512` stands for.
-    #[cfg(target_arch = "x86_64")]
-    unsafe fn avx512(&self, a: &mut A, b: &B) {
-        self.portable(a, b);
-    }
+    /// An entry, and the closure to call it with.
+    fn version(&self, level: Level) -> (Entry<A, B>, *const ());
 }
 
 struct OneWidth<F>(F);
 
 impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for OneWidth<F> {
-    #[inline(never)]
-    fn portable(&self, a: &mut A, b: &B) {
-        self.0(a, b);
+    fn version(&self, _: Level) -> (Entry<A, B>, *const ()) {
+        (call::<A, B, F>, ptr::from_ref(&self.0).cast())
     }
 }
 
 struct EveryWidth<F>(F);
 
 impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for EveryWidth<F> {
-    fn portable(&self, a: &mut A, b: &B) {
-        self.0(a, b);
+    fn version(&self, level: Level) -> (Entry<A, B>, *const ()) {
+        let entry: Entry<A, B> = match level {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => call_avx512::<A, B, F>,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => call_avx2::<A, B, F>,
+            _ => call::<A, B, F>,
+        };
+        (entry, ptr::from_ref(&self.0).cast())
     }
+}
 
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-    unsafe fn avx2(&self, a: &mut A, b: &B) {
-        self.0(a, b);
-    }
+/// # Safety
+/// `closure` must point to an `F`. The same goes for the two below.
+#[inline(always)]
+unsafe fn call<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
+    // SAFETY: the caller promises it.
+    unsafe { (*closure.cast::<F>())(a, b) }
+}
 
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-    unsafe fn avx512(&self, a: &mut A, b: &B) {
-        self.0(a, b);
-    }
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+unsafe fn call_avx2<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
+    // SAFETY: the caller promises it.
+    unsafe { call::<A, B, F>(closure, a, b) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+unsafe fn call_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
+    // SAFETY: the caller promises it.
+    unsafe { call::<A, B, F>(closure, a, b) }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -19,6 +19,13 @@ pub fn is_blank(target: Target, line: &str) -> bool {
     matches!(Cursor::new(line, 0, target, &mut ()).peek(), None | Some(b'#'))
 }
 
+/// For a line that [`Inst::parse`] refuses with `error`, but that LLVM takes although its bytes cannot say all of it:
+/// those bytes, and the warning to give.
+pub fn parse_lossily(target: Target, line: &str, error: &ParseError) -> Option<(Inst, String)> {
+    let inst = Inst::parse_like_llvm(target, line)?;
+    Some((inst, format!("{error}; llvm-mc takes this in silence, so these are its bytes")))
+}
+
 /// Appends an instruction's line of the listing.
 pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
     out.push('\t');

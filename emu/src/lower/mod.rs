@@ -42,6 +42,8 @@ pub(crate) struct Block {
     pub first_id: usize,
     /// At least one. If there is no instruction at some address, the last stops the run.
     pub ops: Box<[Op]>,
+    /// The indices of those that do something. From gfx11 on, a third of all instructions are waits and hints.
+    pub effective: Box<[u8]>,
     /// Each operation's address and instruction.
     pub insts: Box<[(u64, Inst)]>,
     /// The address of the last instruction.
@@ -149,6 +151,7 @@ impl<'a> Program<'a> {
         Block {
             key,
             first_id,
+            effective: (0..).zip(&ops).filter(|(_, op)| !matches!(op, Op::Nothing)).map(|(index, _)| index).collect(),
             ops: ops.into(),
             insts: insts.into(),
             last,

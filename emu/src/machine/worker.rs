@@ -128,7 +128,8 @@ impl<'a, 'o> Worker<'a, 'o> {
 /// An error has the index of the instruction that stopped.
 #[inline]
 fn run_ops(block: &Block, count: usize, machine: &mut Machine<'_>) -> Result<(), (usize, Stop)> {
-    for (index, op) in block.ops[..count].iter().enumerate() {
+    for index in block.effective.iter().map(|&index| usize::from(index)) {
+        let Some(op) = block.ops[..count].get(index) else { break };
         op.run(machine).map_err(|stop| (index, stop))?;
     }
     Ok(())

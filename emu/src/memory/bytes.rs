@@ -39,7 +39,7 @@ impl<'a> Bytes<'a> {
 
     /// The view as cells, if it is made of whole aligned ones.
     #[inline]
-    fn whole_cells<C: Cell>(self) -> Option<&'a [C]> {
+    pub fn whole_cells<C: Cell>(self) -> Option<&'a [C]> {
         Some(self.cells().1).filter(|cells| size_of_val(*cells) == self.len())
     }
 

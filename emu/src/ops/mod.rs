@@ -15,21 +15,22 @@ use crate::machine::{Machine, Sreg, Wave};
 
 pub(crate) type Lowered = Result<Op, Stop>;
 
-type WaveFn = dyn Fn(&mut Wave) + Send + Sync;
 type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
 
 /// An instruction that is ready to run.
 pub(crate) enum Op {
     Nothing,
     Lanes(vector::LaneOp),
-    Wave(Box<WaveFn>),
     Machine(Box<MachineFn>),
 }
 
 impl Op {
     /// An operation on the wave's own state.
     pub fn wave(run: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
-        Self::Wave(Box::new(run))
+        Self::machine(move |machine| {
+            run(machine.wave);
+            Ok(())
+        })
     }
 
     /// An operation that reaches beyond the wave, or can fail.
@@ -51,7 +52,6 @@ impl Op {
         match self {
             Self::Nothing => {}
             Self::Lanes(op) => op.run(machine.wave),
-            Self::Wave(run) => run(machine.wave),
             Self::Machine(run) => return run(machine),
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::{Assembler, Error, Result, unused};
 use crate::bits::Words;
 use crate::expr::continues_name;
 use crate::parse::{Fixup as Gap, FixupKind};
-use crate::{Inst, ParseError, Reg, RegFile};
+use crate::{Inst, ParseError, Reg, RegFile, mc};
 
 type Parsed = std::result::Result<(Inst, Option<Gap>), ParseError>;
 
@@ -58,9 +58,8 @@ impl Assembler<'_> {
     }
 
     fn parse_lossily(&mut self, cursor: &Cursor<'_>, error: ParseError) -> Parsed {
-        let lossy = self.options.like_llvm.then(|| Inst::parse_like_llvm(self.target, cursor.text));
-        let Some(inst) = lossy.flatten() else { return Err(error) };
-        let warning = format!("{error}; llvm-mc takes this in silence, so these are its bytes");
+        let lossy = self.options.like_llvm.then(|| mc::parse_lossily(self.target, cursor.text, &error));
+        let Some((inst, warning)) = lossy.flatten() else { return Err(error) };
         self.warn(cursor.whole.part(error.span), &warning);
         Ok((inst, None))
     }

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::shell::{self, command, measure, project};
 
 const NATIVE_FLAGS: &str = "-O3 -march=native -ffp-contract=off -fno-math-errno -lm";
-const DEVICE_FLAGS: &str = "-target amdgcn-amd-amdhsa -nogpulib -O2 -ffp-contract=off";
+const DEVICE_FLAGS: &str = "-target amdgcn-amd-amdhsa -nogpulib -w -O2 -ffp-contract=off";
 
 struct Workload {
     kernel: &'static str,

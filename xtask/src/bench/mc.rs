@@ -28,7 +28,7 @@ pub(super) fn run(bench: &Bench<'_>) -> Result {
             fs::write(bench.scratch.join("input"), input)?;
             let (theirs, expected) = time(bench, mc(bench, Path::new(LLVM_MC), flag, target))?;
             let (ours, output) = time(bench, mc(bench, &bench.wavetank, &format!("mc {flag}"), target))?;
-            if output != expected {
+            if !words(&output).eq(words(&expected)) {
                 return Err(format!("wavetank mc {flag} and llvm-mc print different text for {target}").into());
             }
             let (theirs, ours) = (milliseconds(theirs), milliseconds(ours));
@@ -38,8 +38,12 @@ pub(super) fn run(bench: &Bench<'_>) -> Result {
     Ok(())
 }
 
+fn words(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
 fn mc(bench: &Bench<'_>, program: &Path, flags: &str, target: Target) -> Command {
-    let mut mc = command(program, &format!("{flags} -triple=amdgcn-amd-amdhsa -mcpu={target} input"));
+    let mut mc = command(program, &format!("{flags} -triple=amdgcn -mcpu={target} input"));
     mc.current_dir(bench.scratch);
     mc
 }

@@ -150,6 +150,31 @@ impl Addressing {
         Ok(Self { rule: Rule::Lds(sum), simd: cx.simd })
     }
 
+    /// The register and the offset, if they add up to an address in LDS.
+    #[inline(always)]
+    pub fn in_lds(&self) -> Option<(Vreg, u32)> {
+        let Rule::Lds(Sum { per_lane: PerLane::Unsigned(register), offset, .. }) = self.rule else { return None };
+        Some((register, offset as u32))
+    }
+
+    /// The first address of a row, if it is global and each lane's `bytes` follow the last one's.
+    #[inline(always)]
+    pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<u64> {
+        let Rule::Global(sum) = &self.rule else { return None };
+        let step = if sum.scale == 1 { bytes } else { 1 };
+        let offset = match sum.per_lane {
+            PerLane::Number => return None,
+            PerLane::Unsigned(offsets) => u64::from(rising(wave.row(offsets, row), step)?) * u64::from(sum.scale),
+            PerLane::Signed(offsets) => {
+                (i64::from(rising(wave.row(offsets, row), step)? as i32) * i64::from(sum.scale)) as u64
+            }
+            PerLane::Wide(first) => {
+                u64::from(rising(wave.row(first, row), step)?) | u64::from(rising(wave.row(first + 1, row), 0)?) << 32
+            }
+        };
+        Some(sum.start(wave).wrapping_add(offset))
+    }
+
     /// For accesses of `bytes` bytes.
     pub fn row(&self, wave: &Wave, row: usize, bytes: u32) -> Addresses {
         self.simd.run(
@@ -164,6 +189,16 @@ impl Addressing {
             },
         )
     }
+}
+
+/// The first value, if each is `step` more than the last, and they do not wrap round as signed or unsigned numbers.
+#[inline(always)]
+fn rising(values: &[u32; ROW_LANES], step: u32) -> Option<u32> {
+    let mut strays = (values[0] ^ values[ROW_LANES - 1]) >> 31;
+    for (lane, value) in (0..).zip(values) {
+        strays |= value.wrapping_sub(lane * step) ^ values[0];
+    }
+    (strays == 0).then_some(values[0])
 }
 
 /// Turns the offsets of some lanes into addresses in their scratch.
@@ -236,8 +271,13 @@ impl Sum {
     }
 
     #[inline(always)]
+    fn start(&self, wave: &Wave) -> u64 {
+        (self.base.read(wave) & self.base_mask).wrapping_add(self.offset)
+    }
+
+    #[inline(always)]
     fn row(&self, wave: &Wave, row: usize) -> [u64; ROW_LANES] {
-        let (start, scale) = ((self.base.read(wave) & self.base_mask).wrapping_add(self.offset), self.scale);
+        let (start, scale) = (self.start(wave), self.scale);
         match self.per_lane {
             PerLane::Number => each_lane(|lane| start.wrapping_add((row * ROW_LANES + lane) as u64 * u64::from(scale))),
             PerLane::Unsigned(offsets) => {

@@ -16,6 +16,7 @@ mod log;
 mod permute;
 mod port;
 mod registers;
+mod row;
 mod scalar;
 mod tensor;
 mod transfer;

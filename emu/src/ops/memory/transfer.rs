@@ -5,10 +5,11 @@ use wavetank_isa::{Modifier, Role};
 use super::address::Addressing;
 use super::port::{Part, Port};
 use super::registers::{Tuple, Values, active_rows, keeps_other_half};
-use super::{Name, Width, accesses_per_lane};
+use super::{Name, Width, accesses_per_lane, row};
+use crate::Simd;
 use crate::finding::Stop;
 use crate::lower::Lowering;
-use crate::machine::{Field, ROW_LANES, Sreg, Wave, lanes_of};
+use crate::machine::{Field, Machine, ROW_LANES, Sreg, Wave, lanes_of};
 use crate::observer::Peer;
 use crate::ops::{Lowered, Op};
 
@@ -22,6 +23,7 @@ struct Transfer {
     is_block: bool,
     /// The part of the register, if it is not all of it.
     half: Option<Field>,
+    simd: Simd,
 }
 
 impl Transfer {
@@ -44,7 +46,7 @@ impl Transfer {
             Ok((part, Tuple { first: cx.vector(role)? + dword, dwords: width.dwords(), simd: cx.simd }))
         };
         let parts = accesses.into_iter().zip(0..).map(part).collect::<Result<_, Stop>>()?;
-        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, is_block, half })
+        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, is_block, half, simd: cx.simd })
     }
 
     #[inline]
@@ -53,19 +55,59 @@ impl Transfer {
         lanes_of(chosen).map(|index| self.parts[index])
     }
 
-    #[inline]
-    fn load(&self, port: &mut Port<'_, '_>, keeps_other_half: bool) {
+    /// Serves the full rows that `quickly` can, and the other rows through the port.
+    #[inline(always)]
+    fn run(
+        &self,
+        machine: &mut Machine<'_>,
+        quickly: impl Fn(&mut Machine<'_>, usize) -> bool,
+        slowly: impl Fn(&mut Port<'_, '_>, usize, u32),
+    ) -> Result<(), Stop> {
+        let mut served = 0;
+        if machine.accesses.is_none() && self.width.bytes >= 4 && !self.is_block {
+            let (rows, exec) = (machine.wave.rows_per_register, machine.wave.exec());
+            self.simd.run(
+                #[inline(always)]
+                || {
+                    while served < rows && (exec >> (ROW_LANES * served)) as u32 == u32::MAX && quickly(machine, served)
+                    {
+                        served += 1;
+                    }
+                },
+            );
+            if served == rows {
+                return Ok(());
+            }
+        }
+        let rest = active_rows(machine.wave).skip(served);
+        Port::open(machine, |port| rest.for_each(|(row, lanes)| slowly(port, row, lanes)))
+    }
+
+    #[inline(always)]
+    fn load_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
+        if let Some(at) = self.addressing.in_lds() {
+            return row::load_lds(machine, row, at, &self.parts);
+        }
+        let Some(start) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
+        row::load_global(machine, row, start, self.parts[0].1)
+    }
+
+    #[inline(always)]
+    fn store_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
+        let Some(start) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
+        row::store_global(machine, row, start, self.parts[0].1)
+    }
+
+    fn load(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32, keeps_other_half: bool) {
         let mut values: Values = [0; _];
-        for (row, lanes) in active_rows(port.machine.wave) {
-            let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
-            for (part, destination) in self.parts(port.machine.wave) {
-                port.read_lanes(&addresses, lanes, part, &mut values);
-                if self.width.bytes < 4 {
-                    self.widen(&mut values, keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));
-                }
-                if !port.has_faulted() {
-                    destination.write(port.machine.wave, row, lanes, &values);
-                }
+        let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
+        for (part, destination) in self.parts(port.machine.wave) {
+            port.read_lanes(&addresses, lanes, part, &mut values);
+            if self.width.bytes < 4 {
+                self.widen(&mut values, keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));
+            }
+            if !port.has_faulted() {
+                destination.write(port.machine.wave, row, lanes, &values);
             }
         }
     }
@@ -77,30 +119,42 @@ impl Transfer {
         }
     }
 
-    #[inline]
-    fn store(&self, port: &mut Port<'_, '_>) {
+    fn store(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32) {
         let mut values: Values = [0; _];
-        for (row, lanes) in active_rows(port.machine.wave) {
-            let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
-            for (part, source) in self.parts(port.machine.wave) {
-                source.read(port.machine.wave, row, &mut values);
-                if let Some(half) = self.half {
-                    values[..ROW_LANES].iter_mut().for_each(|value| *value = half.get(*value));
-                }
-                port.write_lanes(&addresses, lanes, part, &values);
+        let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
+        for (part, source) in self.parts(port.machine.wave) {
+            source.read(port.machine.wave, row, &mut values);
+            if let Some(half) = self.half {
+                values[..ROW_LANES].iter_mut().for_each(|value| *value = half.get(*value));
             }
+            port.write_lanes(&addresses, lanes, part, &values);
         }
     }
 }
 
 pub(super) fn load(cx: &Lowering<'_>) -> Lowered {
     let (transfer, keeps_other_half) = (Transfer::of(cx, true)?, keeps_other_half(cx.target));
-    with_status(cx, Op::machine(move |machine| Port::open(machine, |port| transfer.load(port, keeps_other_half))))
+    let load = Op::machine(move |machine| {
+        transfer.run(
+            machine,
+            #[inline(always)]
+            |machine, row| transfer.load_quickly(machine, row),
+            |port, row, lanes| transfer.load(port, row, lanes, keeps_other_half),
+        )
+    });
+    with_status(cx, load)
 }
 
 pub(super) fn store(cx: &Lowering<'_>) -> Lowered {
     let transfer = Transfer::of(cx, false)?;
-    Ok(Op::machine(move |machine| Port::open(machine, |port| transfer.store(port))))
+    Ok(Op::machine(move |machine| {
+        transfer.run(
+            machine,
+            #[inline(always)]
+            |machine, row| transfer.store_quickly(machine, row),
+            |port, row, lanes| transfer.store(port, row, lanes),
+        )
+    }))
 }
 
 /// With `tfe`, a buffer load has one more register, which tells of pages that are not resident. Here all are.

@@ -6,6 +6,7 @@ use half::{bf16, f16};
 pub(crate) use super::rare;
 use super::rare::Expression;
 use crate::float::Float;
+use crate::lower::Scalar;
 use crate::machine::{ROW_LANES, Row, Vreg, Wave};
 use crate::simd::Compiled;
 
@@ -117,6 +118,22 @@ impl<T: Lane> Outcome for (T, bool) {
 pub(crate) struct Slots {
     pub inputs: [Vreg; 4],
     pub outputs: [Vreg; 2],
+    /// A scalar, and the input that an expression's step first fills with it. A step of its own would cost as much again.
+    pub splat: Option<(Scalar, Vreg)>,
+}
+
+impl Slots {
+    /// Calls `row` for each row of a register, once that row of the scalar input is filled.
+    #[inline(always)]
+    pub fn each_row(&self, wave: &mut Wave, row: impl Fn(&mut Wave, usize)) {
+        let splat = self.splat.map(|(scalar, input)| (scalar.read(wave) as u32, input));
+        for part in 0..wave.rows_per_register {
+            if let Some((value, input)) = splat {
+                *wave.row_mut(input, part) = [value; ROW_LANES];
+            }
+            row(wave, part);
+        }
+    }
 }
 
 pub(crate) type Kernel = Compiled<Wave, Slots>;
@@ -225,9 +242,11 @@ fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     let kernel = Kernel::new(
         #[inline(always)]
         move |wave: &mut Wave, slots: &Slots| {
-            for part in 0..wave.rows_per_register {
-                row(wave, slots, part);
-            }
+            slots.each_row(
+                wave,
+                #[inline(always)]
+                |wave, part| row(wave, slots, part),
+            );
         },
     );
     Operation { kernel, signature: Signature::of::<A, B, C, D, R>() }

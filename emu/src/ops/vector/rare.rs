@@ -45,9 +45,8 @@ impl Expression {
 
     fn into_operation(self) -> Operation {
         let signature = self.signature;
-        let all_rows = move |wave: &mut Wave, slots: &Slots| {
-            (0..wave.rows_per_register).for_each(|part| self.apply(wave, slots, part))
-        };
+        let all_rows =
+            move |wave: &mut Wave, slots: &Slots| slots.each_row(wave, |wave, part| self.apply(wave, slots, part));
         Operation { kernel: Kernel::portable(all_rows), signature }
     }
 

@@ -33,6 +33,8 @@ struct Step {
     output: Kind,
     /// It only copies its input to its output where EXEC is set.
     merges: bool,
+    /// It only fills its output with this dword.
+    spreads: Option<Scalar>,
 }
 
 impl Step {
@@ -63,9 +65,9 @@ impl Steps {
     }
 
     fn push(&mut self, input: (Vreg, Kind), output: (Vreg, Kind), kernel: Kernel) -> Vreg {
-        let slots = Slots { inputs: [input.0; 4], outputs: [output.0; 2] };
+        let slots = Slots { inputs: [input.0; 4], outputs: [output.0; 2], splat: None };
         let inputs = [input.1, Kind::Absent, Kind::Absent, Kind::Absent];
-        self.steps.push(Step { kernel, slots, inputs, output: output.1, merges: false });
+        self.steps.push(Step { kernel, slots, inputs, output: output.1, merges: false, spreads: None });
         output.0
     }
 
@@ -85,12 +87,15 @@ impl Steps {
         };
         let spare = inputs.iter().zip(kinds).find(is_spare).map(|(&input, _)| input);
         slots.outputs = [spare.unwrap_or_else(|| self.temporary(value)), self.temporary(carry)];
+        let spread = self.steps.pop_if(|last| last.spreads.is_some() && inputs.contains(&last.slots.outputs[0]));
+        slots.splat = spread.and_then(|step| Some((step.spreads?, step.slots.outputs[0])));
         self.steps.push(Step {
             kernel: operation.kernel.on(self.simd),
             slots,
             inputs: kinds,
             output: value,
             merges: false,
+            spreads: None,
         });
         slots.outputs
     }
@@ -121,7 +126,10 @@ impl Steps {
                 },
             ),
         };
-        self.custom((Vreg(0), Kind::Absent), kind, kernel)
+        let output = self.custom((Vreg(0), Kind::Absent), kind, kernel);
+        let is_low_dword = kind != Kind::Mask && kind.dwords() == 1 && first == 0;
+        self.steps.last_mut().expect("a step was just added").spreads = is_low_dword.then_some(scalar);
+        output
     }
 
     /// Writes whole registers in the enabled lanes.
