@@ -174,16 +174,15 @@ impl Listing<'_> {
     }
 
     fn disassemble(&mut self, target: Target, source: &str) -> Result<(), Refusal> {
-        let mut lines = source.split_inclusive('\n').zip(1..).peekable();
-        let mut line_start = 0;
+        let (mut number, mut line_start) = (1, 0);
         for result in mc::Disassembly::new(target, source) {
             match result {
                 Ok(inst) => self.add(&inst)?,
                 Err(error) => {
-                    while let Some((line, _)) = lines.next_if(|(line, _)| line_start + line.len() <= error.span.start) {
-                        line_start += line.len();
-                    }
-                    let (line, number) = lines.peek().copied().unwrap_or_default();
+                    let passed = source.get(line_start..error.span.start).unwrap_or_default();
+                    number += passed.bytes().filter(|&byte| byte == b'\n').count();
+                    line_start += passed.rfind('\n').map_or(0, |newline| newline + 1);
+                    let line = source[line_start..].lines().next().unwrap_or_default();
                     let span = error.span.start.saturating_sub(line_start)..error.span.end.saturating_sub(line_start);
                     let excerpt = Excerpt::on_line(self.flags.input_name(), number, line, span);
                     output::report(&Diagnostic::error(error.message).at(excerpt));
@@ -226,7 +225,8 @@ pub(crate) fn run(args: Args) -> Outcome {
     if flags.filetype == FileType::Obj && !flags.disassemble {
         return listing.object(target, &bytes);
     }
-    let source = String::from_utf8_lossy(&bytes);
+    // The lossy conversion alone would take a twentieth of the whole run.
+    let source = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
     let source = source.trim_start_matches('\u{feff}');
     if flags.disassemble { listing.disassemble(target, source) } else { listing.assemble(target, source) }?;
     let rest = std::mem::take(&mut listing.text);

@@ -83,11 +83,9 @@ pub(crate) struct Words(pub [u32; MAX_WORDS]);
 impl Words {
     /// Words that `bytes` does not reach are zero.
     pub fn read(bytes: &[u8]) -> Self {
-        let mut words = Self::default();
-        for (word, chunk) in words.0.iter_mut().zip(bytes.as_chunks().0) {
-            *word = u32::from_le_bytes(*chunk);
-        }
-        words
+        // Built in registers: a copy of as many words as there are would stall the reads that follow.
+        let words = bytes.as_chunks().0;
+        Self(std::array::from_fn(|index| words.get(index).map_or(0, |word| u32::from_le_bytes(*word))))
     }
 
     #[inline(always)]
@@ -95,7 +93,7 @@ impl Words {
         self.0[word_of(low)] >> (low % 32) & ones(width.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: Field) -> u32 {
         let [first, second, third] = field.runs;
         if second.1 == 0 {

@@ -18,9 +18,14 @@ impl Inst {
     /// Reads the instruction at the start of `bytes` as hardware does: unused bits are ignored, and the assembler's
     /// rules, such as the constant bus limit, are not applied.
     pub fn decode(target: Target, bytes: &[u8]) -> Result<Self, DecodeError> {
-        let words = Words::read(bytes);
+        Self::decode_words(target, Words::read(bytes), bytes.len())
+    }
+
+    /// `available` bytes of `words` are real, and the rest are zero.
+    #[inline(always)]
+    pub(crate) fn decode_words(target: Target, words: Words, available: usize) -> Result<Self, DecodeError> {
         let need = |words: u8| {
-            let (needed, available) = (4 * usize::from(words), bytes.len());
+            let needed = 4 * usize::from(words);
             if needed <= available { Ok(()) } else { Err(DecodeError::Truncated { needed, available }) }
         };
         let unknown = DecodeError::Unknown { word: words.0[0], target };

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::bits::{MAX_WORDS, Words};
 use crate::parse::{Cursor, Span};
-use crate::text::{listed_byte, push_padded};
+use crate::text::{DIGITS, push_padded};
 use crate::{Generation, Inst, ParseError, Target};
 
 /// Where the comment starts, not counting the tab.
@@ -43,17 +44,16 @@ pub fn list(inst: &Inst, show_encoding: bool, out: &mut String) {
 /// As `[0x00,0x00,0x80,0xbf]`.
 #[inline]
 pub(crate) fn list_bytes(inst: &Inst, out: &mut String) {
-    out.push('[');
-    for (index, word) in inst.words().0[..inst.word_count().into()].iter().enumerate() {
-        let [first, rest @ ..] = word.to_le_bytes().map(listed_byte);
-        if index == 0 {
-            out.push_str(&first[1..5])
-        } else {
-            out.push_str(&first[..5])
+    // Checking the whole list once costs less than checking where each byte's text starts and ends.
+    let mut text = [*b",0x00"; 4 * MAX_WORDS + 1];
+    let words = &inst.words().0[..inst.word_count().into()];
+    for (text, word) in text.as_chunks_mut::<4>().0.iter_mut().zip(words) {
+        for (text, byte) in text.iter_mut().zip(word.to_le_bytes()) {
+            (text[3], text[4]) = (DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]);
         }
-        rest.into_iter().for_each(|byte| out.push_str(&byte[..5]));
     }
-    out.push(']');
+    (text[0][0], text[4 * words.len()][0]) = (b'[', b']');
+    out.push_str(str::from_utf8(&text.as_flattened()[..=WORD_TEXT * words.len()]).expect("it is ASCII"));
 }
 
 /// The instructions in a text of bytes such as `0x00,0x00,0x80,0xbf`. Errors have spans in that text.
@@ -119,6 +119,25 @@ impl<'a> Disassembly<'a> {
         }
     }
 
+    /// Reads a line that holds one instruction in brackets, as llvm-mc lists it. Nearly all do, so this keeps no state.
+    #[inline(always)]
+    fn read_listed_line(&mut self) -> Option<Inst> {
+        let mut rest = self.text.as_bytes()[self.at..].strip_prefix(b"[")?;
+        let mut words = Words::default();
+        for (word, count) in words.0.iter_mut().zip(1..) {
+            let (text, after_word) = rest.split_first_chunk()?;
+            let (bytes, separator) = listed_word(text)?;
+            (*word, rest) = (u32::from_le_bytes(bytes), after_word);
+            if separator == b']' {
+                let inst =
+                    Inst::decode_words(self.target, words, 4 * count).ok().filter(|inst| inst.size() == 4 * count)?;
+                self.at = self.text.len() - rest.len() + usize::from(rest.starts_with(b"\n"));
+                return Some(inst);
+            }
+        }
+        None
+    }
+
     fn push(&mut self, byte: u8, length: usize) {
         let span = self.at..self.at + length;
         match self.places.get_mut(self.bytes.len() / 4) {
@@ -153,7 +172,7 @@ const WORD_TEXT: usize = 20;
 #[inline(always)]
 fn listed_word(text: &[u8; WORD_TEXT]) -> Option<([u8; 4], u8)> {
     const NOT_A_DIGIT: u16 = 0x100;
-    static DIGITS: [u16; 256] = {
+    static VALUES: [u16; 256] = {
         let (mut digits, mut byte) = ([NOT_A_DIGIT; 256], 0);
         while byte < 256 {
             if let Some(digit) = (byte as u8 as char).to_digit(16) {
@@ -166,11 +185,12 @@ fn listed_word(text: &[u8; WORD_TEXT]) -> Option<([u8; 4], u8)> {
     let is_separator = |at: usize| (text[at] == b',') | (text[at] == b' ');
     let mut is_word =
         matches!(text[19], b',' | b' ' | b'\n' | b']') & is_separator(4) & is_separator(9) & is_separator(14);
-    let word = [0, 5, 10, 15].map(|at| {
-        let byte = DIGITS[usize::from(text[at + 2])] << 4 | DIGITS[usize::from(text[at + 3])];
-        is_word &= ([text[at], text[at + 1]] == *b"0x") & (byte < NOT_A_DIGIT);
-        byte as u8
-    });
+    let mut word = [0; 4];
+    for (byte, text) in word.iter_mut().zip(text.as_chunks::<5>().0) {
+        let value = VALUES[usize::from(text[2])] << 4 | VALUES[usize::from(text[3])];
+        is_word &= ([text[0], text[1]] == *b"0x") & (value < NOT_A_DIGIT);
+        *byte = value as u8;
+    }
     is_word.then_some((word, text[19]))
 }
 
@@ -181,7 +201,16 @@ fn error(span: Range<usize>, message: impl Into<String>) -> ParseError {
 impl Iterator for Disassembly<'_> {
     type Item = Result<Inst, ParseError>;
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
+        let is_between_runs = self.decoded == self.bytes.len() && !self.in_brackets;
+        is_between_runs.then(|| self.read_listed_line()).flatten().map(Ok).or_else(|| self.read_any())
+    }
+}
+
+impl Disassembly<'_> {
+    #[inline(never)]
+    fn read_any(&mut self) -> Option<Result<Inst, ParseError>> {
         if self.decoded == self.bytes.len() {
             self.bytes.clear();
             self.places.clear();
@@ -192,7 +221,7 @@ impl Iterator for Disassembly<'_> {
         }
         let (start, end) = (self.decoded, self.bytes.len());
         let word = self.places.get(start / 4)?;
-        Some(match Inst::decode(self.target, &self.bytes[start..]) {
+        let result = match Inst::decode(self.target, &self.bytes[start..]) {
             Ok(inst) => {
                 self.decoded += inst.size();
                 Ok(inst)
@@ -201,6 +230,11 @@ impl Iterator for Disassembly<'_> {
                 self.decoded = if self.in_brackets { end } else { end.min(start + 4) };
                 Err(error(word.clone(), problem.to_string()))
             }
-        })
+        };
+        // So that the next line can be read quickly again.
+        if self.decoded == end && self.in_brackets && self.text[self.at..].starts_with("]\n") {
+            (self.at, self.in_brackets) = (self.at + 2, false);
+        }
+        Some(result)
     }
 }

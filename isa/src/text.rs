@@ -31,27 +31,7 @@ impl<const N: usize> Padded<N> {
     }
 }
 
-/// `,0x00,0x01` and so on to `,0xff`.
-static BYTES: &str = {
-    const TEXT: [[u8; 5]; 256] = {
-        let (mut text, mut byte) = ([*b",0x00"; 256], 0);
-        while byte < 256 {
-            (text[byte][3], text[byte][4]) = (DIGITS[byte / 16], DIGITS[byte % 16]);
-            byte += 1;
-        }
-        text
-    };
-    match str::from_utf8(TEXT.as_flattened()) {
-        Ok(text) => text,
-        Err(_) => unreachable!(),
-    }
-};
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
-
-/// `,0x7e`
-pub(crate) fn listed_byte(byte: u8) -> &'static str {
-    &BYTES[5 * usize::from(byte)..][..5]
-}
+pub(crate) const DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 pub(crate) fn push_decimal(out: &mut String, value: impl Into<i64>) {
     let value = value.into();

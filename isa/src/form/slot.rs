@@ -191,6 +191,7 @@ impl Slot {
         self.accepts == Accepts::LITERAL && self.ty == OperandType::I32
     }
 
+    #[inline(always)]
     pub fn code(&self, words: &Words) -> u16 {
         (words.get(self.field) as u16) << self.shift ^ self.flip
     }
@@ -207,7 +208,7 @@ impl Slot {
     }
 
     /// The operand's place in `Names`.
-    #[inline]
+    #[inline(always)]
     pub fn name_code(&self, words: &Words) -> u16 {
         let code = self.code(words);
         let number = code & if self.low128 & self.half.exists() { 127 } else { 255 };
@@ -304,12 +305,14 @@ impl ModifierSlot {
         }
     }
 
+    #[inline]
     pub fn is_quiet(&self, value: i64) -> bool {
         let shown = if self.listed == 0 { -1 } else { self.allowed.into() };
         self.quiet.is_some() & ((value ^ i64::from(self.quiet.unwrap_or(0))) & shown == 0)
     }
 
     /// The value as the text has it.
+    #[inline(always)]
     pub fn value(&self, words: &Words) -> i64 {
         let value = i64::from(words.get(self.field));
         // Extends the sign without a branch.

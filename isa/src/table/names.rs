@@ -24,7 +24,7 @@ impl Names {
     }
 
     /// Says whether there was a name. Literals, floats and long names have none here.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, out: &mut String, target: Target, code: u16, dwords: u32) -> bool {
         let Some(names) = self.0.get(dwords as usize) else { return false };
         let name = &names.get_or_init(|| all(target, dwords))[SIZE * usize::from(code)..][..SIZE];

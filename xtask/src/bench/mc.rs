@@ -24,7 +24,9 @@ pub(super) fn run(bench: &Bench<'_>) -> Result {
         let mut rng = SmallRng::seed_from_u64(1);
         let mixed = samples.choose_iter(&mut rng).ok_or_else(|| format!("llvm-mc accepts no sample of {target}"))?;
         let (text, bytes): (String, String) = mixed.take(LINES).map(|(text, bytes)| (&**text, &**bytes)).unzip();
-        for (task, flag, input) in [("assemble", "-show-encoding", text), ("disassemble", "-disassemble", bytes)] {
+        for (task, flag, input) in
+            [("assemble", "-show-encoding", text), ("disassemble", "-show-encoding -disassemble", bytes)]
+        {
             fs::write(bench.scratch.join("input"), input)?;
             let (theirs, expected) = time(bench, mc(bench, Path::new(LLVM_MC), flag, target))?;
             let (ours, output) = time(bench, mc(bench, &bench.wavetank, &format!("mc {flag}"), target))?;
