@@ -2,7 +2,7 @@
 
 mod support;
 
-use wavetank_isa::{Half, Inst, Reg, RegClass, RegFile, Target, WaveSize};
+use wavetank_isa::{Half, Inst, Reg, RegClass, RegFile, Target, WaveSize, asm};
 
 #[test]
 fn lines_give_llvms_bytes_and_text() {
@@ -92,4 +92,14 @@ fn dwarf_numbers_are_llvms() {
             assert_eq!(number.and_then(|number| Reg::from_dwarf_number(number, wave)), number.map(|_| register));
         }
     }
+}
+
+#[test]
+fn a_file_keeps_the_names_of_its_registers() {
+    let mut options = asm::Options::default();
+    options.target = "gfx900".parse().ok();
+    let text = ".set row, 4\n.set base, 8\nv_add_u32 v[row+1], s[base], v0\n";
+    let assembly = asm::assemble("a.s", text.as_bytes(), &options).unwrap();
+    let names: Vec<_> = assembly.register_names().iter().map(|name| (&*name.name, name.register)).collect();
+    assert_eq!(names, [("row", reg(RegFile::Vgpr, 4, 1)), ("base", reg(RegFile::Sgpr, 8, 1))]);
 }
