@@ -233,6 +233,10 @@ impl OperandReader<'_, '_> {
         let abs_call = self.cursor.eat_call("abs");
         let bars = !abs_call && self.cursor.eat(b'|');
         operand.abs = abs_call || bars;
+        // Read as an expression, it would make a symbol of the register's name.
+        if (neg_call || operand.abs) && self.eat_negation() {
+            return Err(self.cursor.ahead().error("a register takes one minus, outside `abs`, as in `-|v1|`"));
+        }
         self.value(operand, bars)?;
         if bars {
             operand.wrapper = Wrapper::None;
