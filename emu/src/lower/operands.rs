@@ -146,8 +146,16 @@ impl<'a> Lowering<'a> {
         self.needs.registers_end.set(self.needs.registers_end.get().max(end));
     }
 
+    /// Whether M0 chooses among the instruction's registers.
+    pub fn is_relative(&self) -> bool {
+        self.name.contains("_movrel") || self.name.contains("_swaprel")
+    }
+
     /// Observers look at every operand, even one that the operation ignores or refuses.
     pub fn reserve_operands(&self) {
+        if self.is_relative() {
+            self.reserve(Vreg::V0 + self.dispatch.descriptor.vgpr_count());
+        }
         match self.inst.halves() {
             Some(pair) => pair.iter().for_each(|half| self.of_half(half).reserve_operands()),
             None => {

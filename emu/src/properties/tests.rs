@@ -189,3 +189,11 @@ fn half_of(whole: &Rig, narrow: Target, inst: &Inst, half: u32) -> Rig {
     }
     rig
 }
+
+#[test]
+fn checkers_watch_an_instruction_that_cannot_run() {
+    let data = [0xd7, 0xff, 0xfe, 0x5e, 0x5e, 0x8c, 0xd8, 0x9d, 0x71];
+    let (target, _, code) = program(&mut Unstructured::new(&data)).unwrap();
+    assert_eq!(Inst::decode(target, &code).unwrap().to_string(), "v_movrelsd_b32_e32 v0, s1");
+    any_code_runs(&data);
+}

@@ -8,10 +8,10 @@ use crate::object::{self, CodeObject};
 use crate::{Family, Target};
 
 /// Far below the usual limits, so that an input that reaches them is quick too.
-const MAX_EXPANSION: usize = 1 << 18;
-const MAX_OUTPUT: u64 = 1 << 18;
+const MAX_EXPANSION: usize = 1 << 15;
+const MAX_OUTPUT: u64 = 1 << 13;
 /// A larger object is mostly zeros, which are slow to compare.
-const MAX_COMPARED: u64 = 1 << 22;
+const MAX_COMPARED: u64 = 1 << 18;
 const BASE: u64 = 0x7f00_1234_0000;
 
 /// Any text is refused with spans that lie in it, or gives an object that survives disassembly.

@@ -41,7 +41,7 @@ impl Operands {
     fn add(&mut self, cx: &Lowering<'_>, Access { role, operand, .. }: Access) {
         let Some(reg) = operand.reg() else { return };
         let fixed = if role == Some(Role::Dst) { "_movrels_" } else { "_movreld_" };
-        let moves = is_relative(cx) && !cx.name.contains(fixed);
+        let moves = cx.is_relative() && !cx.name.contains(fixed);
         let count = |file_size: u32| if moves { file_size.saturating_sub(reg.index()) } else { 0 }.max(reg.dwords());
         match (reg.file(), role.map(|role| cx.vector(role)), Sreg::of(reg)) {
             (_, Some(Ok(first)), _) => {
@@ -57,11 +57,6 @@ impl Operands {
             (_, _, Some(first)) => include(&mut self.scalars, (0..reg.dwords()).map(|dword| first + dword)),
         }
     }
-}
-
-/// Whether M0 chooses among the instruction's registers.
-pub(super) fn is_relative(cx: &Lowering<'_>) -> bool {
-    cx.name.contains("_movrel") || cx.name.contains("_swaprel")
 }
 
 fn mask(cx: &Lowering<'_>, first: Sreg) -> impl Iterator<Item = Sreg> {

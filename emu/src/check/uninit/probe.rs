@@ -5,7 +5,7 @@
 
 use wavetank_isa::{Class, Extension, Modifier, OperandType, Role};
 
-use super::operands::{Operands, is_relative};
+use super::operands::Operands;
 use super::registers::Registers;
 use crate::Memory;
 use crate::lower::{Lowering, Scalar, Source};
@@ -63,7 +63,7 @@ impl Computation {
         let is_half = |ty| matches!(ty, OperandType::I16 | OperandType::F16 | OperandType::Bf16);
         inputs.extend(&Operands::of(cx, |access| {
             let is_vector = access.operand.reg().is_some_and(|reg| reg.file().is_vector());
-            access.written && (access.read || is_relative(cx) || is_vector && (crosses || is_half(access.operand.ty)))
+            access.written && (access.read || cx.is_relative() || is_vector && (crosses || is_half(access.operand.ty)))
         }));
         let mut all = inputs.clone();
         all.extend(&outputs);

@@ -67,7 +67,6 @@ fn relative(cx: &Lowering<'_>, offsets: [Option<Field>; 2], lower: fn(&Lowering<
             standing_in.stand_ins[index] = Some(STAND_INS[index]);
         }
     }
-    cx.reserve(end);
     let op = lower(&standing_in)?;
     Ok(Op::machine(move |machine| {
         for (register, stand_in, _) in &operands {
