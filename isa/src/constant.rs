@@ -102,7 +102,9 @@ impl Reading {
         let (value, bits) = match self {
             Self::I64 | Self::U64 | Self::F64 => (bits as i64, bits),
             Self::F16 | Self::Bf16 => ((bits as i16).into(), bits & 0xffff),
-            Self::SplatF16 if bits >> 16 & 0xffff == bits & 0xffff && bits as u16 > 64 => (i64::MAX, bits & 0xffff),
+            Self::SplatF16 if bits >> 16 & 0xffff == bits & 0xffff && (65..0xffff).contains(&(bits as u16)) => {
+                (i64::MAX, bits & 0xffff)
+            }
             Self::SplatF16 => ((bits as i32).into(), 0),
             _ => ((bits as i32).into(), bits & 0xffff_ffff),
         };
