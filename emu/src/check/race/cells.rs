@@ -151,10 +151,12 @@ pub(super) enum Staleness {
     Stale,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Line {
-    /// None before it is touched, and then one for all its dwords until an access tells them apart.
-    cells: Box<[Cell]>,
+    /// Stands for all its dwords, until an access tells them apart.
+    whole: Cell,
+    /// From then on, one more than its place among the split lines.
+    split: u32,
     staleness: Staleness,
 }
 
@@ -163,19 +165,23 @@ impl Line {
     #[inline]
     fn visit(
         &mut self,
-        bytes: u64,
-        address: u64,
+        split_lines: &mut Vec<[Cell; LINE_DWORDS]>,
+        (bytes, address): (u64, u64),
         is_flag: bool,
         visit: &mut impl FnMut(&mut Cell, u64, u64, Staleness),
     ) {
-        let needed = if bytes == u64::MAX && !is_flag { 1 } else { LINE_DWORDS };
-        if self.cells.len() < needed {
-            self.cells = vec![self.cells.first().copied().unwrap_or_default(); needed].into();
+        if self.split == 0 && (bytes != u64::MAX || is_flag) {
+            split_lines.push([self.whole; LINE_DWORDS]);
+            self.split = split_lines.len() as u32;
         }
+        let cells = match self.split {
+            0 => std::slice::from_mut(&mut self.whole),
+            split => &mut split_lines[split as usize - 1],
+        };
         let first = bytes.trailing_zeros() as usize / 4;
         // The last cell that was visited as a whole, before and after. Its neighbours mostly have the same past.
         let mut last: Option<(Cell, Cell)> = None;
-        for (cell, dword) in self.cells[first..].iter_mut().zip(first as u64..) {
+        for (cell, dword) in cells[first..].iter_mut().zip(first as u64..) {
             let (bytes, before) = (bytes >> (4 * dword) & Event::BYTES, *cell);
             match last {
                 _ if bytes == 0 => break,
@@ -191,11 +197,13 @@ impl Line {
 
 type Page = [Line; PAGE_LINES];
 
-/// The cells of one address space. Lines are made as they are touched.
+/// The cells of one address space. Pages are made as they are touched.
+///
+/// All is in two lists: small allocations that outlive each wave's registers would fragment the heap many times over.
 #[derive(Default)]
 pub(super) struct Shadow {
-    #[expect(clippy::vec_box, reason = "a growing list would otherwise hold room for twice the pages")]
-    pages: Vec<Box<Page>>,
+    pages: Vec<Page>,
+    split_lines: Vec<[Cell; LINE_DWORDS]>,
     /// From a page's number to its index.
     indices: FxHashMap<u64, usize>,
     /// The same for some recent ones, each in the place that its number gives.
@@ -215,34 +223,38 @@ impl Shadow {
     ) {
         let (mut at, end) = (access.address, access.address + u64::from(access.len));
         while at < end {
-            let (line, skipped) = (self.line(at / LINE_BYTES), at % LINE_BYTES);
+            let (page, skipped) = (self.page_index(at / LINE_BYTES / PAGE_LINES as u64), at % LINE_BYTES);
+            let line = &mut self.pages[page][(at / LINE_BYTES) as usize % PAGE_LINES];
             line.staleness = match (line.staleness, access.kind) {
                 (Staleness::NeverCached, AccessKind::Load) if site.scope < Scope::Device => Staleness::Cached,
                 (Staleness::Cached, AccessKind::Store { .. } | AccessKind::Atomic { .. }) => Staleness::Stale,
                 (staleness, _) => staleness,
             };
             let len = (end - at).min(LINE_BYTES - skipped);
-            line.visit(u64::MAX >> (LINE_BYTES - len) << skipped, at - skipped, is_flag, &mut visit);
+            line.visit(
+                &mut self.split_lines,
+                (u64::MAX >> (LINE_BYTES - len) << skipped, at - skipped),
+                is_flag,
+                &mut visit,
+            );
             at += len;
         }
     }
 
     #[inline]
-    fn line(&mut self, number: u64) -> &mut Line {
-        let page = number / PAGE_LINES as u64;
+    fn page_index(&mut self, page: u64) -> usize {
         // Buffers start at round addresses, so the high bits must count too.
         let place = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize;
-        let index = match self.recent[place] {
+        match self.recent[place] {
             Some((recent, index)) if recent == page => index,
             _ => self.find_page(page, place),
-        };
-        &mut self.pages[index][number as usize % PAGE_LINES]
+        }
     }
 
     #[cold]
     fn find_page(&mut self, page: u64, place: usize) -> usize {
         let index = *self.indices.entry(page).or_insert_with(|| {
-            self.pages.push(Box::new(std::array::from_fn(|_| Line::default())));
+            self.pages.push([Line::default(); PAGE_LINES]);
             self.pages.len() - 1
         });
         self.recent[place] = Some((page, index));
