@@ -135,6 +135,26 @@ mod tests {
         }
     }
 
+    /// Random operands seldom meet the values at which a literal and an inline constant could be confused.
+    #[test]
+    fn edge_constants_round_trip_in_every_operation() {
+        let inline = ["-1", "-16", "64", "1.0", "-4.0", "0.15915494"].map(str::to_owned);
+        let edges =
+            [1, 64, 0x3c00, 0x3f80, 0xffff, 0x1_0001, 0x3c00_3c00, 0x3f80_0000, 0x3ff0_0000, 0xffff_fff0, u32::MAX];
+        let constants: Vec<_> = inline.into_iter().chain(edges.map(|bits| format!("lit({bits:#x})"))).collect();
+        for target in [Family::Gfx950, Family::Gfx1030, Family::Gfx1100, Family::Gfx1250].map(Family::target) {
+            for text in Inst::samples(target).filter(|inst| inst.extension().is_none()).map(|inst| inst.to_string()) {
+                let Some((head, rest)) = text.split_once(", ") else { continue };
+                let tail = rest.trim_start_matches(|letter| !", ".contains(letter));
+                for constant in &constants {
+                    let Ok(inst) = Inst::parse(target, &format!("{head}, {constant}{tail}")) else { continue };
+                    let decoded = Inst::decode(target, &bytes(&inst)).unwrap();
+                    assert!(decoded.is_canonical(), "{inst:?} became {decoded:?}");
+                }
+            }
+        }
+    }
+
     #[test]
     fn every_sample_round_trips() {
         for target in Family::ALL.map(Family::target) {
