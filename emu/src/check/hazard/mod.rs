@@ -35,7 +35,7 @@ impl Rules {
 
     /// Whether the table has all of the target's hazards. Of gfx1250's family, gfx1251 has slower WMMAs.
     pub fn cover(target: Target) -> bool {
-        target.family() >= Family::Gfx900 && target.family() != Family::Gfx1010 && target.name() != "gfx1251"
+        target.family() >= Family::Gfx900 && target.name() != "gfx1251"
     }
 
     /// Whether the table has all of the instruction's hazards. It lacks those of pixel shaders' loads from LDS.
@@ -72,7 +72,7 @@ impl Roles {
             opens,
             first_of,
             second_of: rules.set(|rule| rule.second.1(facts) && has(rule.parts.map(|parts| parts.1))),
-            cures: rules.set(|rule| rule.cure.is_some_and(|cure| cure.is(facts))),
+            cures: rules.set(|rule| rule.is_cured_by(facts)),
             ticks: Ticks::of(facts),
             passes: facts.is(Class::Mfma).then(|| rule::passes(facts)),
             sgprs: SgprAccess::of(facts).map(Box::new),
@@ -334,7 +334,8 @@ mod tests {
 
     #[test]
     fn every_rule_has_a_case() {
-        let cases: Vec<_> = ["hazards-gfx9.txt", "hazards-gfx11.txt"].into_iter().flat_map(cases).collect();
+        let cases: Vec<_> =
+            ["hazards-gfx9.txt", "hazards-gfx10.txt", "hazards-gfx11.txt"].into_iter().flat_map(cases).collect();
         for (row, rule) in table::RULES.iter().enumerate() {
             assert!(cases.iter().any(|case| trips(case, rule)), "row {row}: {} after {}", rule.second.0, rule.first.0);
         }

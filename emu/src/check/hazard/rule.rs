@@ -15,7 +15,8 @@ pub(super) enum Clock {
     SgprWrites,
     /// Scalar instructions that write EXEC.
     ExecWrites,
-    /// Instructions that upset the hardware's own interlock: AGPR moves on gfx908, and f64 MFMAs on gfx90a.
+    /// Instructions that upset the hardware's own interlock: AGPR moves on gfx908, f64 MFMAs on gfx90a, and
+    /// branches on gfx10.1.
     Upsets,
     /// Instructions other than waits, branches and the rest of program control.
     Work,
@@ -36,6 +37,7 @@ impl Ticks {
         let is_alu = facts.is_valu() || facts.is(Class::Salu);
         let upsets = match facts.inst.target().family() {
             Family::Gfx908 => facts.name.starts_with("v_accvgpr"),
+            Family::Gfx1010 => facts.is(Class::Branch),
             _ => facts.is(Class::Dgemm),
         };
         Self::default()
@@ -179,8 +181,7 @@ pub(super) enum When {
 /// An instruction that puts an end to a hazard, however little time has gone by.
 #[derive(Clone, Copy)]
 pub(super) enum Cure {
-    /// A wait for this field, or any memory instruction, which implies one. LLVM, the only source of these rules, does
-    /// not carry them across a call or a return.
+    /// A wait for this field, or any memory instruction, which implies one.
     WaitOrMemory(Depctr),
     Waits(&'static [Depctr]),
     /// With the advice that a report gives.
@@ -188,9 +189,9 @@ pub(super) enum Cure {
 }
 
 impl Cure {
-    pub fn is(self, facts: &Facts) -> bool {
+    fn is(self, facts: &Facts) -> bool {
         match self {
-            Self::WaitOrMemory(field) => facts.drains(field) || facts.is_memory() || facts.leaves_function(),
+            Self::WaitOrMemory(field) => facts.drains(field) || facts.is_memory(),
             Self::Waits(fields) => fields.iter().all(|&field| facts.drains(field)),
             Self::Other(_, test) => test(facts),
         }
@@ -227,6 +228,11 @@ pub(super) const fn near(families: &'static [Family], first: Who, second: Who, g
 }
 
 impl Rule {
+    /// LLVM does not carry a hazard across a call or a return, so neither does a rule that has no other source.
+    pub fn is_cured_by(&self, facts: &Facts) -> bool {
+        self.cure.is_some_and(|cure| cure.is(facts) || (facts.leaves_function() && self.source.starts_with("LLVM")))
+    }
+
     pub const fn when(self, when: When) -> Self {
         Self { when, ..self }
     }

@@ -18,6 +18,7 @@ const CDNA4: &[Family] = &[Gfx950];
 const CDNA2_TO_4: &[Family] = &[Gfx90a, Gfx942, Gfx950];
 const CDNA3_AND_4: &[Family] = &[Gfx942, Gfx950];
 const CDNA5: &[Family] = &[Gfx1250];
+const RDNA1: &[Family] = &[Gfx1010];
 const GFX11: &[Family] = &[Gfx1100, Gfx1151];
 const RDNA3_AND_4: &[Family] = &[Gfx1100, Gfx1151, Gfx1201];
 const GFX12: &[Family] = &[Gfx1201, Gfx1250];
@@ -29,6 +30,8 @@ const fn states(count: u8) -> Gap {
 
 /// LLVM looks no further back for the start of a clause.
 const CLAUSE: Gap = states(5);
+/// For a hazard that time does not end. The clocks stop counting there.
+const UNTIL_CURED: Gap = states(u8::MAX);
 
 #[rustfmt::skip]
 pub(super) const RULES: &[Rule] = &[
@@ -112,7 +115,17 @@ pub(super) const RULES: &[Rule] = &[
     shared(CDNA2_TO_4, (DOT, WRITES), (VALU_OR_MEMORY, USES_VECTOR), states(3), "CDNA2 guide 7.2").when(OtherOperation),
     shared(CDNA2_TO_4, (DOT, WRITES), (DOT, MULTIPLIES), states(3), "CDNA2 guide 7.2").when(SameOperation),
 
-    // gfx11 and later. gfx10.3 has no hazards.
+    // gfx10.1. gfx10.3 has no hazards.
+    near(RDNA1, EXEC_WRITER, PERMLANE, Fixed(Valus, 1), "LLVM fixVcmpxPermlaneHazards").cured_by(ANY_VALU),
+    shared(RDNA1, (MEMORY, READS_ANY_SCALAR), (SCALAR_UNIT, NAMES_AS_RESULT), Fixed(Valus, 1), "LLVM fixVMEMtoScalarWriteHazards").cured_by(SCALARS_READ),
+    shared(RDNA1, (SMEM, READS_ANY_SCALAR), (VALU, WRITES_SCALAR), UNTIL_CURED, "LLVM fixSMEMtoVectorWriteHazards").cured_by(SCALAR_WORK),
+    near(RDNA1, EXEC_READER, EXEC_WRITER, UNTIL_CURED, "LLVM fixVcmpxExecWARHazard").cured_by(EXEC_READ),
+    near(RDNA1, LDS, SEGMENT_VMEM, UNTIL_CURED, "LLVM fixLdsBranchVmemWARHazard").when(Upset).cured_by(STORES_DONE),
+    near(RDNA1, SEGMENT_VMEM, LDS, UNTIL_CURED, "LLVM fixLdsBranchVmemWARHazard").when(Upset).cured_by(STORES_DONE),
+    near(RDNA1, LONG_IMAGE, ODD_BUFFER, states(1), "LLVM checkNSAtoVMEMHazard"),
+    near(RDNA1, FLOAT_ATOMIC, SET_DENORMALS, states(3), "LLVM checkFPAtomicToDenormModeHazard").cured_by(VALU_OR_WAIT),
+
+    // gfx11 and later.
     near(GFX11_UP, EXEC_WRITER, PERMLANE, Fixed(Valus, 1), "RDNA3 guide 7.2.8").cured_by(ANY_VALU),
     shared(GFX11_UP, (WMMA, WRITES), (WMMA, A_B_OR_INDEX), Fixed(Valus, 1), "RDNA4 guide 7.12.1"),
     shared(&[Gfx1100], (TRANS, WRITES_VECTOR), (VALU, READS_VECTOR), Either([(Valus, 6), (Transcendentals, 2)]), "LLVM fixVALUTransUseHazard").cured_by(VALU_DRAINED),

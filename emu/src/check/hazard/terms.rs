@@ -111,6 +111,20 @@ fn is_xdl(facts: &Facts) -> bool {
     facts.is(Class::Mfma) && !facts.is(Class::Dgemm) && (is_early || facts.is(Class::Xdl))
 }
 
+pub(super) const SCALAR_UNIT: Who = Who("a scalar instruction", |i| i.is(Class::Salu) || i.is_smem());
+pub(super) const EXEC_READER: Who = Who("a read of EXEC outside the VALU", |i| !i.is_valu() && i.reads(RegFile::Exec));
+pub(super) const LDS: Who = Who("an LDS instruction", Facts::is_ds);
+pub(super) const SEGMENT_VMEM: Who =
+    Who("a vector memory instruction", |i| i.is_vmem() && i.inst.encoding() != Encoding::Flat);
+pub(super) const LONG_IMAGE: Who =
+    Who("an image instruction of 16 bytes or more", |i| i.inst.encoding() == Encoding::Image && i.inst.size() >= 16);
+pub(super) const ODD_BUFFER: Who = Who("a buffer access with bit 1 or 2 of its offset set", |i| {
+    matches!(i.inst.encoding(), Encoding::Buffer | Encoding::TypedBuffer) && i.inst.modifier(Modifier::Offset) & 6 != 0
+});
+pub(super) const FLOAT_ATOMIC: Who =
+    Who("an atomic on floats", |i| i.is_vmem() && i.is(Class::Atomic) && i.inst.mnemonic().contains("atomic_f"));
+pub(super) const SET_DENORMALS: Who = Who("`s_denorm_mode`", |i| i.name == "s_denorm_mode");
+
 pub(super) const WMMA: Who = Who("a WMMA", Facts::is_wmma);
 pub(super) const XDL_WMMA: Who = Who("a WMMA", |i| i.is_wmma() && i.is(Class::Xdl));
 pub(super) const NOT_WMMA: Who = Who("a VALU instruction", |i| i.is_valu() && !i.is_wmma());
@@ -130,6 +144,8 @@ pub(super) const READS_SCALAR: Part =
 pub(super) const READS_CONSTANT: Part =
     Part("reads", |used| READS_SCALAR.1(used) && used.role.is_some() && !used.is_mask);
 pub(super) const WRITES_SCALAR: Part = Part("writes", |used| used.written && !used.is_vector());
+pub(super) const READS_ANY_SCALAR: Part = Part("reads", |used| used.read && !used.is_vector());
+pub(super) const NAMES_AS_RESULT: Part = Part("writes", |used| used.written && used.role.is_some());
 pub(super) const READS_VCC: Part = Part("reads", |used| used.role.is_none() && used.is_in(RegFile::Vcc));
 pub(super) const READS_M0: Part = Part("reads", |used| used.read && used.is_in(RegFile::M0));
 pub(super) const WRITES_M0: Part = Part("writes", |used| used.written && used.is_in(RegFile::M0));
@@ -153,3 +169,20 @@ pub(super) const A_NOP: Cure = Cure::Other("`s_nop 0`", |i| i.name == "s_nop");
 pub(super) const ANY_VALU: Cure = Cure::Other("a VALU instruction, such as `v_mov_b32 v0, v0`,", Facts::is_valu);
 pub(super) const END_OF_SCALAR_CLAUSE: Cure = Cure::Other("`s_nop 0`, to end the clause,", |i| !i.is_smem());
 pub(super) const END_OF_VECTOR_CLAUSE: Cure = Cure::Other("`s_nop 0`, to end the clause,", |i| !i.is_vmem());
+pub(super) const SCALARS_READ: Cure = Cure::Other("`s_waitcnt_depctr depctr_vm_vsrc(0)`", |i| {
+    i.drains(Depctr::VM_VSRC) || (i.name == "s_waitcnt" && i.immediate() == 0)
+});
+pub(super) const SCALAR_WORK: Cure = Cure::Other("`s_mov_b32 null, 0`", |i| match i.name {
+    "s_waitcnt" => i.immediate() >> 8 & 63 == 0,
+    "s_waitcnt_lgkmcnt" => i.immediate() == 0,
+    name => i.is(Class::Salu) && WORK.1(i) && !name.starts_with("s_waitcnt") && name != "s_version",
+});
+pub(super) const EXEC_READ: Cure = Cure::Other("`s_waitcnt_depctr depctr_sa_sdst(0)`", |i| {
+    i.drains(Depctr::SA_SDST) || (i.is_valu() && (i.inst.operand(Role::MaskDst).is_some() || i.writes(RegFile::Exec)))
+});
+/// Any such access ends the hazard of those before it.
+pub(super) const STORES_DONE: Cure = Cure::Other("`s_waitcnt_vscnt null, 0`", |i| {
+    LDS.1(i) || SEGMENT_VMEM.1(i) || (i.name == "s_waitcnt_vscnt" && i.immediate() == 0)
+});
+pub(super) const VALU_OR_WAIT: Cure =
+    Cure::Other("`s_nop 2`", |i| i.is_valu() || i.name.starts_with("s_waitcnt") || i.name == "s_wait_idle");

@@ -118,6 +118,11 @@ fn hazards_of_gfx9() {
 }
 
 #[test]
+fn hazards_of_gfx10() {
+    judge_all("hazards-gfx10.txt", Case::lint);
+}
+
+#[test]
 fn hazards_of_gfx11_and_later() {
     judge_all("hazards-gfx11.txt", Case::lint);
 }
@@ -134,12 +139,11 @@ fn runs() {
 
 #[test]
 fn a_target_with_other_hazards_is_not_judged() {
-    for target in ["gfx1010", "gfx1251"] {
-        let case = Case { target: target.into(), body: "v_nop".into(), expected: String::new() };
-        for findings in [case.lint(false).unwrap(), case.run(false).unwrap()] {
-            let found: Vec<_> = findings.into_iter().map(|finding| (finding.kind, finding.message)).collect();
-            assert_eq!(found, [(Kind::Unsupported, format!("the hazards of {target} are not modelled"))]);
-        }
+    let target = "gfx1251";
+    let case = Case { target: target.into(), body: "v_nop".into(), expected: String::new() };
+    for findings in [case.lint(false).unwrap(), case.run(false).unwrap()] {
+        let found: Vec<_> = findings.into_iter().map(|finding| (finding.kind, finding.message)).collect();
+        assert_eq!(found, [(Kind::Unsupported, format!("the hazards of {target} are not modelled"))]);
     }
 }
 
