@@ -26,12 +26,24 @@ impl ParseError {
     /// Offers the known name that is nearest to `name`, if one is near.
     pub(crate) fn suggest<'a>(self: Box<Self>, name: &str, known: impl Iterator<Item = &'a str>) -> Box<Self> {
         let (name, limit) = (name.to_ascii_lowercase(), 1 + name.len().min(16) / 8);
-        let near = known.filter(|known| known.len().abs_diff(name.len()) <= limit);
+        // An edit takes one character out and puts one in at most, which rules out most names cheaply.
+        let characters = character_set(&name);
+        let near = known.filter(|known| {
+            known.len().abs_diff(name.len()) <= limit && {
+                let theirs = character_set(known);
+                (characters & !theirs).count_ones().max((theirs & !characters).count_ones()) as usize <= limit
+            }
+        });
         match near.map(|known| (strsim::osa_distance(&name, &known.to_ascii_lowercase()), known)).min() {
             Some((distance, known)) if distance <= limit => self.fix(known),
             _ => self,
         }
     }
+}
+
+/// A bit for each character in `name`, whatever its case.
+fn character_set(name: &str) -> u128 {
+    name.chars().fold(0, |set, character| set | 1 << (character.to_ascii_lowercase() as u32 % 128))
 }
 
 /// Bytes of a line.
