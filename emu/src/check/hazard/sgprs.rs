@@ -10,7 +10,7 @@ use crate::Kind;
 use crate::check::stream::{Depctr, Facts, SiteId, Use, Violation};
 use crate::machine::Sreg;
 
-/// A bit for each SGPR, and for each half of VCC.
+/// A bit for each SGPR, trap temporary and half of VCC.
 type Sgprs = u128;
 
 const VCC: Sgprs = 3 << Sreg::VCC.0;
@@ -74,6 +74,7 @@ fn bits(used: &Use) -> Sgprs {
     let first = match used.reg.file() {
         RegFile::Sgpr => used.reg.index(),
         RegFile::Vcc => u32::from(Sreg::VCC.0) + used.reg.index(),
+        RegFile::Ttmp => u32::from(Sreg::TTMP0.0) + used.reg.index(),
         _ => return 0,
     };
     ((1 << used.reg.dwords()) - 1) << first
@@ -111,7 +112,9 @@ impl UnsettledSgprs {
         }
         let is_gfx12 = target.generation() >= Generation::Gfx12;
         let hazardous = access.writes & (self.exposed | if is_gfx12 { access.exposes } else { 0 });
-        self.exposed = self.exposed & !(if is_gfx12 { 0 } else { access.writes | access.loads }) | access.exposes;
+        let replaced = if is_gfx12 { 0 } else { access.writes | access.loads };
+        // When LLVM writes VCC in halves, it takes the first write to replace both, and waits only for that one.
+        self.exposed = self.exposed & !(replaced | pairs(replaced & VCC)) | access.exposes;
         if hazardous != 0 {
             let wait = usize::from(access.is_valu) + usize::from(access.is_valu && hazardous & VCC != 0);
             // Only the latest write to VCC counts.
@@ -151,9 +154,11 @@ impl Write {
     #[cold]
     fn describe(&self, among: Sgprs, event: &str, target: Target) -> Violation {
         let place = (self.sgprs & among).trailing_zeros();
-        let (file, index) =
-            place.checked_sub(Sreg::VCC.0.into()).map_or((RegFile::Sgpr, place), |half| (RegFile::Vcc, half));
-        let reg = Reg::new(file, index, 1).expect("the set holds only SGPRs and VCC");
+        let (file, index) = [(RegFile::Ttmp, Sreg::TTMP0), (RegFile::Vcc, Sreg::VCC)]
+            .into_iter()
+            .find_map(|(file, first)| Some((file, place.checked_sub(first.0.into())?)))
+            .unwrap_or((RegFile::Sgpr, place));
+        let reg = Reg::new(file, index, 1).expect("the set holds only these files");
         let source =
             if target.generation() >= Generation::Gfx12 { "AMDGPUWaitSGPRHazards" } else { "fixVALUMaskWriteHazard" };
         Violation::new(Kind::Hazard, format!("{reg} {event} too soon after a write that follows a VALU read of it"))
