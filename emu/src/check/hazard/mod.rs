@@ -58,6 +58,8 @@ pub(crate) struct Roles {
     ticks: Ticks,
     /// How long it holds the matrix core.
     passes: Option<u8>,
+    /// Whether its result can be one of two that are forwarded across a write to EXEC.
+    is_forwarded: bool,
     sgprs: Option<Box<SgprAccess>>,
 }
 
@@ -75,6 +77,7 @@ impl Roles {
             cures: rules.set(|rule| rule.is_cured_by(facts)),
             ticks: Ticks::of(facts),
             passes: facts.is(Class::Mfma).then(|| rule::passes(facts)),
+            is_forwarded: first_of & rules.set(|rule| rule.when == When::AcrossExecWrite) != 0,
             sgprs: SgprAccess::of(facts).map(Box::new),
         }
     }
@@ -101,13 +104,16 @@ struct Breach {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct History {
     recent: Vec<Recent>,
+    /// Pairs of recent instructions, the older first, that ran close together with a write to EXEC between them.
+    /// After a join, `recent` cannot tell whether two were on the same path.
+    across_exec: Vec<(SiteId, SiteId)>,
     sgprs: UnsettledSgprs,
 }
 
 impl History {
     /// As a function starts or returns, when the other side's instructions are not known.
     pub fn at_function_boundary(target: Target) -> Self {
-        Self { recent: Vec::new(), sgprs: UnsettledSgprs::at_function_boundary(target) }
+        Self { sgprs: UnsettledSgprs::at_function_boundary(target), ..Self::default() }
     }
 
     #[inline]
@@ -123,10 +129,22 @@ impl History {
             self.recent.iter_mut().for_each(|recent| recent.elapsed = recent.elapsed.at_mfma(passes));
         }
         self.pass(sites, roles.ticks, roles.cures);
+        if roles.is_forwarded {
+            self.pair_across_exec(id);
+        }
         if roles.first_of != 0 {
             let elapsed = Ticks::default().with(Clock::MatrixCoreFree, roles.passes.map_or(0, |passes| passes - 1));
             self.recent.push(Recent { site: id, open: roles.first_of, elapsed });
         }
+    }
+
+    fn pair_across_exec(&mut self, newer: SiteId) {
+        const MOST_BETWEEN_WRITERS: u8 = 2;
+        self.across_exec.retain(|pair| pair.1 != newer && self.recent.iter().any(|recent| recent.site == pair.0));
+        let is_close = |older: &&Recent| {
+            older.elapsed.get(Clock::ExecWrites) > 0 && older.elapsed.get(Clock::Valus) <= MOST_BETWEEN_WRITERS + 1
+        };
+        self.across_exec.extend(self.recent.iter().filter(is_close).map(|older| (older.site, newer)));
     }
 
     /// An instruction that is skipped takes its time, and does nothing else.
@@ -211,25 +229,21 @@ impl History {
 
     /// Whether one source comes from `older`, and another from a recent instruction just across a write to EXEC.
     fn forwards_partly(&self, sites: &Sites, older: &Recent, reader: &Facts) -> bool {
-        const MOST_BETWEEN_WRITERS: u8 = 2;
         const MOST_BEFORE_READER: u8 = 4;
         let age = |recent: &Recent| recent.elapsed.get(Clock::Valus);
-        let writes = |recent: &&Recent, source: &Use| {
+        let writes = |recent: &Recent, source: &Use| {
             sites[recent.site].facts.uses.iter().any(|used| used.written && used.shared_with(source).is_some())
         };
-        if older.elapsed.get(Clock::ExecWrites) == 0 {
-            return false;
-        }
-        let sources = reader.uses.iter().filter(|used| used.read && used.is_vector());
-        let writer_of =
-            |source| self.recent.iter().filter(|recent| writes(recent, source)).min_by_key(|recent| age(recent));
-        let writers: Vec<_> = sources.filter_map(writer_of).collect();
-        writers.contains(&older)
-            && writers.iter().any(|newer| {
-                newer.elapsed.get(Clock::ExecWrites) < older.elapsed.get(Clock::ExecWrites)
-                    && age(newer) <= MOST_BEFORE_READER
-                    && (1..=MOST_BETWEEN_WRITERS + 1).contains(&age(older).saturating_sub(age(newer)))
-            })
+        let feeds_reader = |writer: &Recent| {
+            reader
+                .uses
+                .iter()
+                .filter(|used| used.read && used.is_vector() && writes(writer, used))
+                .any(|source| !self.recent.iter().any(|later| age(later) < age(writer) && writes(later, source)))
+        };
+        let mut newer = self.recent.iter().filter(|newer| self.across_exec.contains(&(older.site, newer.site)));
+        newer.any(|newer| age(newer) <= MOST_BEFORE_READER && age(newer) < age(older) && feeds_reader(newer))
+            && feeds_reader(older)
     }
 
     /// The other side of a call or a return cannot know of an SGPR write that still needs its wait.
@@ -238,12 +252,18 @@ impl History {
     }
 
     pub fn len(&self) -> usize {
-        self.recent.len() + self.sgprs.len()
+        self.recent.len() + self.across_exec.len() + self.sgprs.len()
     }
 
     /// Adds what another path has done lately, and tells whether that changed anything.
     pub fn join(&mut self, other: &Self) -> bool {
         let mut changed = self.sgprs.join(&other.sgprs);
+        for pair in &other.across_exec {
+            if !self.across_exec.contains(pair) {
+                self.across_exec.push(*pair);
+                changed = true;
+            }
+        }
         for theirs in &other.recent {
             let Some(ours) = self.recent.iter_mut().rfind(|ours| ours.site == theirs.site) else {
                 self.recent.push(*theirs);
