@@ -90,6 +90,8 @@ pub(crate) enum Queue {
     Lds,
     Flat,
     Double,
+    /// f64 operations that LLVM 22 counts with `Main`. No guide says where they run, so either order is accepted.
+    MainOrDouble,
     Trans,
     Matrix,
 }
@@ -121,6 +123,13 @@ impl Ticket {
             Counter::VaVdst => Guard::VectorResults,
             _ => Guard::Results,
         }
+    }
+
+    /// Whether two instructions of different queues are taken to complete in order all the same.
+    pub fn may_share_queue(self, other: Self) -> bool {
+        let is_either = |ticket: Self| matches!(ticket.queue, Queue::Main | Queue::Double);
+        self.counter == other.counter
+            && [(self, other), (other, self)].into_iter().any(|(a, b)| a.queue == Queue::MainOrDouble && is_either(b))
     }
 
     /// The laxest wait that shows the instruction complete, once `younger` others have joined its queue.
@@ -220,11 +229,13 @@ fn translation_queue(facts: &Facts) -> Option<Queue> {
 }
 
 fn valu_queue(facts: &Facts) -> Queue {
+    const UNSURE: [&str; 7] = ["v_add_", "v_mul_", "v_fmac_", "v_fmaak_", "v_fmamk_", "v_cmp", "v_cvt_f64_"];
     match () {
         () if facts.is(Class::Xdl) => Queue::Matrix,
         () if facts.is(Class::Trans) => Queue::Trans,
-        () if facts.name.contains("f64") => Queue::Double,
-        () => Queue::Main,
+        () if !facts.name.contains("f64") => Queue::Main,
+        () if UNSURE.iter().any(|prefix| facts.name.starts_with(prefix)) => Queue::MainOrDouble,
+        () => Queue::Double,
     }
 }
 

@@ -137,6 +137,10 @@ impl InFlight {
     pub fn step(&mut self, sites: &Sites, id: SiteId, is_expert: bool, found: &mut Vec<Violation>) {
         let site = &sites[id];
         site.effect.waits.iter().for_each(|&wait| self.wait(wait));
+        // LLVM leaves expert mode around a call with no wait, and enters it again with none.
+        if !is_expert && sites.target().generation() >= Generation::Gfx12 {
+            self.pending.retain(|pending| !pending.ticket.counter.is_expert());
+        }
         if self.inherited != 0 && !site.facts.uses.is_empty() {
             found.push(self.give_up_inherited(sites.target()));
         }
@@ -164,7 +168,7 @@ impl InFlight {
                 return false;
             } else if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
                 return !old.is_like(&new, sites);
-            } else if old.ticket == new.ticket {
+            } else if old.ticket == new.ticket || old.ticket.may_share_queue(new.ticket) {
                 old.younger += 1;
                 return old.site != new.site && old.younger < limit;
             } else if [old.guard, new.guard] == [Guard::VectorResults; 2] && old.guarded.meets(new.guarded) {
