@@ -1,6 +1,7 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
 mod asm;
+mod compiler;
 mod conform;
 mod coverage;
 mod disasm;

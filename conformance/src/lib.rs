@@ -3,6 +3,8 @@
 pub mod assembler;
 mod case;
 pub mod data;
+pub mod llc;
+mod process;
 #[doc(hidden)]
 pub mod properties;
 mod setup;

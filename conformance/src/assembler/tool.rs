@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Duration;
 
 use tempfile::TempDir;
 use wavetank_isa::{Generation, Inst, Target, mc};
+
+use crate::process;
 
 /// Follows each input, so that each line of output can be put down to one. Every target has it.
 pub(super) const SEPARATOR: &str = "s_movk_i32 s77, 0x7a5e";
@@ -142,20 +144,16 @@ impl<'a> Tool<'a> {
             path("input"),
             batch.iter().map(|input| format!("{}\n{separator}\n", input.line())).collect::<String>(),
         )?;
-        let mut command = Command::new(self.program);
+        let mut command = process::llvm_tool(self.program);
         command.args(flags(self.target, disassemble)).args(disassemble.then_some("-show-encoding"));
-        // A symbolised stack trace takes far longer than the run.
-        command.env("LLVM_DISABLE_SYMBOLIZATION", "1").env("LLVM_DISABLE_CRASH_REPORT", "1");
         command.stdin(Stdio::from(File::open(path("input"))?));
         let mut child = command.stdout(File::create(path("listing"))?).stderr(File::create(path("errors"))?).spawn()?;
-        let Some(status) = wait(&mut child)? else {
+        let Some(status) = process::wait(&mut child, TIME_LIMIT)? else {
             self.hangs += 1;
             return Ok(Err(format!("it runs for more than {} s", TIME_LIMIT.as_secs())));
         };
         if !matches!(status.code(), Some(0 | 1)) {
-            let (status, errors) = (status.to_string().replace(" (core dumped)", ""), self.output("errors")?);
-            let site = crash_site(&errors).map(|site| format!(" in {site}")).unwrap_or_default();
-            return Ok(Err(format!("it ends with {status}{site}")));
+            return Ok(Err(format!("it {}", process::describe_crash(status, &self.output("errors")?))));
         }
         let answers = read_answers(&self.output("listing")?, &self.output("errors")?);
         Ok(if answers.len() == batch.len() { Ok(answers) } else { Err("it does not go on to the next line".into()) })
@@ -164,27 +162,6 @@ impl<'a> Tool<'a> {
     fn output(&self, name: &str) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&fs::read(self.folder.path().join(name))?).into_owned())
     }
-}
-
-/// None if the child had to be killed.
-fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
-    let start = Instant::now();
-    while start.elapsed() < TIME_LIMIT {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    child.kill()?;
-    child.wait().map(|_| None)
-}
-
-/// The assertion that failed, or else the innermost function that LLVM's stack dump names.
-fn crash_site(errors: &str) -> Option<&str> {
-    let is_fatal = |line: &&str| ["Assertion `", "LLVM ERROR", "UNREACHABLE"].iter().any(|mark| line.contains(mark));
-    let frames = errors.lines().skip_while(|line| !line.starts_with("Stack dump without"));
-    let mut functions = frames.filter_map(|frame| frame.split_once(" llvm::")?.1.split('(').next());
-    errors.lines().find(is_fatal).or_else(|| functions.find(|name| !name.starts_with("sys::")))
 }
 
 /// One for each separator that was listed.
