@@ -37,6 +37,7 @@ impl Dispatch {
             kernarg_address: BUFFER,
             packet_address: BUFFER,
             queue_address: BUFFER,
+            preset: None,
         }
     }
 }

@@ -56,7 +56,7 @@ impl Abi<'_> {
         }
         // Without metadata, the size of the segment shows whether the compiler left room for them.
         if let Some(start) = arguments.packed_end.map(|end| end.next_multiple_of(8))
-            && self.code_object_version >= Some(5)
+            && self.code_object_version.is_none_or(|version| version >= 5)
             && arguments.size == start + HIDDEN_BYTES
         {
             FIXED_LAYOUT.iter().for_each(|&(kind, offset, size)| fill(kind, start + offset, size));

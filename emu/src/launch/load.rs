@@ -10,7 +10,7 @@ use super::arguments::Arguments;
 use super::error::{LaunchError, require};
 use super::placement::{IMAGE_BASE, MAX_BUFFER_BYTES, MAX_BUFFERS, Placer};
 use super::shape::Shape;
-use super::{Address, Launch, Value, no_buffer};
+use super::{Address, Buffer, Launch, Value, no_buffer};
 use crate::machine::Dispatch;
 use crate::{Memory, Region};
 
@@ -61,7 +61,7 @@ struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     fn new(launch: &'a Launch<'a>, placer: &mut Placer) -> Result<Self, LaunchError> {
         let sizes = launch.buffers.iter().map(|buffer| buffer.bytes.len() as u64);
-        require(sizes.len() <= MAX_BUFFERS && sizes.clone().sum::<u64>() <= MAX_BUFFER_BYTES, || {
+        require(sizes.len() <= MAX_BUFFERS && sizes.sum::<u64>() <= MAX_BUFFER_BYTES, || {
             format!("a launch may have {MAX_BUFFERS} buffers, of {} GiB together", MAX_BUFFER_BYTES >> 30)
         })?;
         let mut by_name = HashMap::new();
@@ -70,7 +70,8 @@ impl<'a> Resolver<'a> {
             require(is_new, || format!("two buffers are named `{}`", buffer.name))?;
         }
         let lds_end = u64::from(launch.kernel.descriptor.group_segment_size()) + u64::from(launch.dynamic_lds);
-        Ok(Self { launch, by_name, addresses: sizes.map(|size| placer.place(size)).collect(), lds_end })
+        let address = |buffer: &Buffer| buffer.address.unwrap_or_else(|| placer.place(buffer.bytes.len() as u64));
+        Ok(Self { launch, by_name, addresses: launch.buffers.iter().map(address).collect(), lds_end })
     }
 
     /// `room` bytes from the address must lie in the buffer.
@@ -139,6 +140,7 @@ fn dispatch(abi: &Abi<'_>) -> Dispatch {
         kernarg_address: abi.arguments,
         packet_address: abi.packet,
         queue_address: abi.queue,
+        preset: None,
     }
 }
 

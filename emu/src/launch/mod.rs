@@ -17,6 +17,8 @@
 mod abi;
 mod arguments;
 mod error;
+#[doc(hidden)]
+pub mod harness;
 mod load;
 mod placement;
 mod program;
@@ -82,6 +84,7 @@ pub struct Launch<'a> {
     program: &'a Program,
     object: &'a CodeObject,
     kernel: &'a Kernel,
+    function: Option<&'a harness::Function>,
     /// Workgroups in the grid.
     pub groups: [u32; 3],
     /// Work-items in each workgroup.
@@ -129,10 +132,15 @@ impl<'a> Launch<'a> {
     /// One work-item, and no arguments. The kernel's name may be left out when there is only one.
     pub fn new(program: &'a Program, kernel: Option<&str>) -> Result<Self, LaunchError> {
         let (object, kernel) = program.find(kernel)?;
-        Ok(Self {
+        Ok(Self::of_kernel(program, object, kernel))
+    }
+
+    fn of_kernel(program: &'a Program, object: &'a CodeObject, kernel: &'a Kernel) -> Self {
+        Self {
             program,
             object,
             kernel,
+            function: None,
             groups: [1; 3],
             block: [1; 3],
             cluster: None,
@@ -143,7 +151,7 @@ impl<'a> Launch<'a> {
             placed: Vec::new(),
             patches: Vec::new(),
             settings: Settings::default(),
-        })
+        }
     }
 
     pub fn kernel(&self) -> &'a Kernel {

@@ -12,11 +12,13 @@ pub struct Buffer {
     /// Addresses and findings use it.
     pub name: String,
     pub bytes: Vec<u8>,
+    /// Where it must lie: below 2^40, or from 2^45 to 2^47. If not given, it lies far from all else.
+    pub address: Option<u64>,
 }
 
 impl Buffer {
     pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), bytes }
+        Self { name: name.into(), bytes, address: None }
     }
 
     /// Fails, where `vec!` would abort, if the host has no room. Pages cost nothing until they are written.
@@ -24,7 +26,7 @@ impl Buffer {
         let name = name.into();
         let length = usize::try_from(size).ok().filter(|_| size <= MAX_BUFFER_BYTES);
         match length.map(bytemuck::allocation::try_zeroed_vec) {
-            Some(Ok(bytes)) => Ok(Self { name, bytes }),
+            Some(Ok(bytes)) => Ok(Self::new(name, bytes)),
             _ => Err(LaunchError::new(format!("there is not enough memory for the {size} bytes of buffer `{name}`"))),
         }
     }

@@ -88,6 +88,9 @@ impl<'a> Program<'a> {
 
     /// The instruction at an address, with its VGPRs in the banks that `mode` chooses.
     pub fn decode(&self, address: u64, mode: Mode) -> Result<Inst, Stop> {
+        if self.dispatch.preset.as_ref().is_some_and(|preset| preset.exit == Some(address)) {
+            return Ok(Inst::parse(self.dispatch.target, "s_endpgm").expect("every target has it"));
+        }
         let region = self.memory.region_from(address).filter(|region| region.is_executable() && address < region.end());
         let no_code = || Stop::illegal(format!("there is no code at {address:#x}"));
         let region = region.ok_or_else(no_code)?;

@@ -1,7 +1,11 @@
 //! A launch that has been checked and loaded, and the address ranges that belong to the machine.
 
+use std::sync::Arc;
+
 use wavetank_isa::Target;
 use wavetank_isa::object::KernelDescriptor;
+
+use super::Preset;
 
 /// Flat addresses with this high half are in LDS.
 pub(crate) const SHARED_APERTURE: u64 = 0x1000_0000_0000_0000;
@@ -34,6 +38,7 @@ pub(crate) struct Dispatch {
     pub kernarg_address: u64,
     pub packet_address: u64,
     pub queue_address: u64,
+    pub preset: Option<Arc<Preset>>,
 }
 
 impl Dispatch {

@@ -205,8 +205,9 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             }
             let next = |number| (number < dispatch.cluster_count()).then(|| number + 1);
             let Ok(number) = self.shared.next_cluster.fetch_update(SeqCst, SeqCst, next) else { break };
-            let cluster = Cluster::new(dispatch, number);
-            let waves = start::waves(dispatch, self.worker.memory, &cluster);
+            let mut cluster = Cluster::new(dispatch, number);
+            let mut waves = start::waves(dispatch, self.worker.memory, &cluster);
+            dispatch.preset.iter().for_each(|preset| preset.apply(dispatch, &mut cluster, &mut waves));
             self.worker.observer.iter_mut().for_each(|observer| observer.start(&cluster, &waves));
             self.residents.push(Resident { cluster, waves });
         }

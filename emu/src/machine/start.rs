@@ -113,7 +113,7 @@ fn set_user_sgprs(wave: &mut Wave, dispatch: &Dispatch, memory: &Memory<'_>, scr
 }
 
 /// A buffer that is swizzled so that lanes interleave by dword, and has no bound of its own.
-fn scratch_descriptor(target: Target, address: u64) -> u128 {
+pub(super) fn scratch_descriptor(target: Target, address: u64) -> u128 {
     const SWIZZLE: u128 = 1 << 63;
     const SELECT_XYZW: u32 = 0xfac;
     const ADD_LANE: u32 = 1 << 23;

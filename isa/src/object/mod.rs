@@ -69,6 +69,14 @@ pub struct Kernel {
     pub metadata: Option<KernelMetadata>,
 }
 
+impl Kernel {
+    /// Lets code that is no kernel run as one.
+    #[doc(hidden)]
+    pub fn stand_in(name: &str, entry_address: u64, descriptor: KernelDescriptor) -> Self {
+        Self { name: name.to_owned(), descriptor_address: 0, entry_address, descriptor, metadata: None }
+    }
+}
+
 /// An AMDGPU ELF file, linked or relocatable.
 #[derive(Clone, Debug)]
 pub struct CodeObject {
