@@ -38,6 +38,8 @@ impl Dispatch {
             packet_address: BUFFER,
             queue_address: BUFFER,
             preset: None,
+            host: None,
+            code: Default::default(),
         }
     }
 }

@@ -141,6 +141,8 @@ fn dispatch(abi: &Abi<'_>) -> Dispatch {
         packet_address: abi.packet,
         queue_address: abi.queue,
         preset: None,
+        host: None,
+        code: Default::default(),
     }
 }
 

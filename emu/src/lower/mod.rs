@@ -187,3 +187,7 @@ impl BlockCache {
         slot.get_or_insert_with(|| program.block(key))
     }
 }
+
+/// What the launches of one loaded image share.
+#[derive(Debug, Default)]
+pub(crate) struct Kept {}

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use wavetank_isa::Target;
 use wavetank_isa::object::KernelDescriptor;
 
-use super::Preset;
+use super::{Host, Preset};
+use crate::lower::Kept;
 
 /// Flat addresses with this high half are in LDS.
 pub(crate) const SHARED_APERTURE: u64 = 0x1000_0000_0000_0000;
@@ -39,6 +40,9 @@ pub(crate) struct Dispatch {
     pub packet_address: u64,
     pub queue_address: u64,
     pub preset: Option<Arc<Preset>>,
+    pub host: Option<Arc<dyn Host>>,
+    /// Shared by the launches of one loaded image.
+    pub code: Arc<Kept>,
 }
 
 impl Dispatch {

@@ -3,6 +3,7 @@
 mod barrier;
 mod cluster;
 mod dispatch;
+mod host;
 mod mode;
 mod preset;
 mod schedule;
@@ -13,6 +14,7 @@ mod worker;
 pub(crate) use barrier::{Barrier, BarrierId, BarrierKind, Phase};
 pub(crate) use cluster::Cluster;
 pub(crate) use dispatch::{Dispatch, PRIVATE_APERTURE, SCRATCH_ARENA, SHARED_APERTURE};
+pub(crate) use host::Host;
 pub(crate) use mode::{Field, FloatMode, Mode};
 pub use preset::State;
 pub(crate) use preset::{Capture, Preset};

@@ -171,6 +171,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         while !self.shared.stopped.load(SeqCst) && (!self.residents.is_empty() || self.admit(1)) {
             let mut round = self.round()?;
             self.shared.steps.fetch_add(round.steps, SeqCst);
+            round.progressed |= self.call_host()?;
             steps_with_none_ending += round.steps;
             if self.retire() {
                 steps_with_none_ending = 0;
@@ -194,6 +195,12 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             }
         }
         Ok(())
+    }
+
+    fn call_host(&self) -> Result<bool, Box<Finding>> {
+        let Some(host) = &self.worker.dispatch.host else { return Ok(false) };
+        let Resident { cluster, waves } = &self.residents[0];
+        host.attend(self.worker.memory).map_err(|stop| self.worker.finding(stop, &waves[0], cluster))
     }
 
     /// Takes in up to `count` clusters, and tells whether there was one.

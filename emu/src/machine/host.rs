@@ -1,0 +1,9 @@
+//! The program that launched a kernel, which may serve the kernel's requests or stop it.
+
+use crate::Memory;
+use crate::finding::Stop;
+
+pub(crate) trait Host: std::fmt::Debug + Send + Sync {
+    /// Called between turns, from any thread. Tells whether it changed memory that a wave may be waiting for.
+    fn attend(&self, memory: &Memory<'_>) -> Result<bool, Stop>;
+}
