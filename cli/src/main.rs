@@ -1,6 +1,7 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
 mod asm;
+mod campaign;
 mod compiler;
 mod conform;
 mod coverage;
@@ -10,8 +11,10 @@ mod findings;
 mod launch;
 mod lint;
 mod mc;
+mod merge;
 mod outcome;
 mod output;
+mod reduce;
 mod run;
 
 use std::process::ExitCode;
@@ -39,6 +42,12 @@ enum Command {
     Lint(lint::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
+    /// Generates kernels, and collects the bugs that an llc shows on them
+    Campaign(campaign::Args),
+    /// Makes an IR file smaller while it still shows a fault
+    Reduce(reduce::Args),
+    /// Joins the results of shards
+    Merge(merge::Args),
     /// Assembles a file, and links it into a code object
     Asm(asm::Args),
     /// Shows a code object, a bundle or a host binary as text that assembles again
@@ -54,6 +63,9 @@ impl Command {
             Self::Mc(args) => mc::run(args),
             Self::Lint(args) => lint::run(&args),
             Self::Conform(args) => conform::run(&args),
+            Self::Campaign(args) => campaign::run(&args),
+            Self::Reduce(args) => reduce::run(&args),
+            Self::Merge(args) => merge::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),
             Self::Coverage(args) => coverage::run(&args),

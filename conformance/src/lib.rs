@@ -1,6 +1,7 @@
 //! Judges kernels against case files, and other tools against wavetank.
 
 pub mod assembler;
+pub mod campaign;
 mod case;
 pub mod data;
 pub mod llc;
