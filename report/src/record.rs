@@ -1,21 +1,28 @@
 //! The result of one run or case, and the documents that list such results.
 
+mod shards;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub use self::shards::{Merged, Part, write_suite_json};
 use crate::{Diagnostic, Diagnostics};
 
 /// Of the JSON document. Adding a key does not change it.
 const JSON_VERSION: u32 = 1;
 
 /// In order, so that the verdict on several runs is the greatest of theirs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
+    /// The compiler refuses the case, which neither passes nor fails a suite.
+    Skipped,
+    /// It does not pass, as a baseline expects.
+    Known,
     Passed,
     /// Something is not modelled.
     NotJudged,
@@ -25,13 +32,20 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// No records at all are not a pass.
+    /// No records at all are not a pass, and nor are only skipped ones.
     pub fn of(records: &[Record]) -> Self {
-        records.iter().map(|record| record.verdict).max().unwrap_or(Self::Invalid)
+        match records.iter().map(|record| record.verdict).max() {
+            None => Self::Invalid,
+            Some(Self::Skipped) => Self::NotJudged,
+            Some(Self::Known) => Self::Passed,
+            Some(verdict) => verdict,
+        }
     }
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Skipped => "skipped",
+            Self::Known => "known",
             Self::Passed => "passed",
             Self::NotJudged => "not judged",
             Self::Failed => "failed",
@@ -106,6 +120,7 @@ impl Record {
     fn test_case(&self) -> TestCase {
         let mut status = match self.verdict {
             Verdict::Passed => TestCaseStatus::success(),
+            Verdict::Skipped | Verdict::Known => TestCaseStatus::skipped(),
             Verdict::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
             // Not "skipped", which CI systems count as a pass.
             Verdict::NotJudged | Verdict::Invalid => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -121,16 +136,27 @@ impl Record {
     }
 }
 
-pub fn write_json(mut out: impl Write, records: &[Record]) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Document<'a> {
-        version: u32,
-        verdict: Verdict,
-        results: &'a [Record],
+#[derive(Serialize, Deserialize)]
+struct Document<R> {
+    version: u32,
+    verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    suite: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shard: Option<Part>,
+    results: R,
+}
+
+impl<R: Serialize> Document<R> {
+    fn write(&self, mut out: impl Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut out, self)?;
+        writeln!(out)
     }
-    let document = Document { version: JSON_VERSION, verdict: Verdict::of(records), results: records };
-    serde_json::to_writer_pretty(&mut out, &document)?;
-    writeln!(out)
+}
+
+pub fn write_json(out: impl Write, records: &[Record]) -> io::Result<()> {
+    Document { version: JSON_VERSION, verdict: Verdict::of(records), suite: None, shard: None, results: records }
+        .write(out)
 }
 
 pub fn write_junit(out: impl Write, suite: &str, records: &[Record]) -> io::Result<()> {

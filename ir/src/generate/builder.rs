@@ -62,11 +62,13 @@ impl<'a> Builder<'a> {
     pub fn new(recipe: &'a Recipe, choices: Unstructured<'a>) -> Self {
         let (features, function, definitions, declarations, names) = Default::default();
         let (choices, home, uniform_share) = (RefCell::new(choices), I32, 0);
-        let mut new = Self { recipe, choices, features, home, uniform_share, function, definitions, declarations, names };
+        let mut new =
+            Self { recipe, choices, features, home, uniform_share, function, definitions, declarations, names };
         let possible = |feature: &&Feature| recipe.target.is_some() || !feature.needs_a_kernel();
         let weights: Vec<_> = recipe.features.iter().filter(possible).map(|&one| (one.weight(), one)).collect();
         let weights = if weights.is_empty() { vec![(1, Feature::Arithmetic)] } else { weights };
-        new.features = (0..new.between(1, 3 + recipe.steps.min(MAX_STEPS) / 8)).map(|_| new.weighted(&weights)).collect();
+        new.features =
+            (0..new.between(1, 3 + recipe.steps.min(MAX_STEPS) / 8)).map(|_| new.weighted(&weights)).collect();
         new.uniform_share = new.weighted(&[(6, 0), (2, 40), (2, 100)]);
         new.home = new.weighted(&[(10, I32), (4, I64), (4, I16), (1, I8)]);
         if new.has(Feature::OddWidths) && new.chance(70) {
@@ -191,7 +193,12 @@ impl<'a> Builder<'a> {
     }
 
     pub fn odd_type(&self) -> Type {
-        int(if self.chance(50) { self.pick(&[24, 48, 1, 4, 7, 17, 31, 33, 63, 65, 96, 128]) } else { self.between(2, 72) })
+        let width = if self.chance(50) {
+            self.pick(&[24, 48, 1, 4, 7, 17, 31, 33, 63, 65, 96, 128])
+        } else {
+            self.between(2, 72)
+        };
+        int(if self.recipe.global_isel && width > 64 { width / 2 - 1 } else { width })
     }
 
     /// A number for a register, a block or a global.

@@ -58,7 +58,9 @@ impl Builder<'_> {
         for _ in 0..self.weighted(&[(3, 1), (1, 2)]) {
             match self.pick(&self.features) {
                 // Or nearly every region would hold another.
-                Feature::Branches | Feature::Loops | Feature::Calls if self.chance(75) => self.offer(self.any_integer_step()),
+                Feature::Branches | Feature::Loops | Feature::Calls if self.chance(75) => {
+                    self.offer(self.any_integer_step())
+                }
                 feature => self.step(feature),
             }
         }
@@ -70,7 +72,11 @@ impl Builder<'_> {
 
     /// Any number, and who reaches the code that it decides on.
     fn decider(&self, divergent: Reach) -> (Value, Reach) {
-        if self.in_kernel() && self.chance(30) { (self.load_input(I32, true), Reach::All) } else { (self.operand(I32), divergent) }
+        if self.in_kernel() && self.chance(30) {
+            (self.load_input(I32, true), Reach::All)
+        } else {
+            (self.operand(I32), divergent)
+        }
     }
 
     pub fn branches(&self) -> Value {
@@ -131,7 +137,11 @@ impl Builder<'_> {
         let (ty, leaves_early) = (self.carried_type(), self.chance(35));
         let (last, reach) = self.decider(Reach::Unknown);
         let reach = if leaves_early { Reach::Unknown } else { reach };
-        let last = if self.chance(15) { I32.of(self.between(1, 5)) } else { self.op("and", last, I32.of(self.pick(&[3u8, 7]))) };
+        let last = if self.chance(15) {
+            I32.of(self.between(1, 5))
+        } else {
+            self.op("and", last, I32.of(self.pick(&[3u8, 7])))
+        };
         let (start, before) = (self.operand_or_constant(ty), self.block());
         let (head, done) = (self.name(), self.name());
         self.jump(head);
@@ -154,7 +164,8 @@ impl Builder<'_> {
             true => self.branch(self.compare("eq", counter, last), done, head),
             false => self.branch(self.compare("ule", stepped, last), head, done),
         }
-        let phi = |result: Value, first, later| format!("  {result} = {}\n", phi_text(&[(first, before), (later, latch)]));
+        let phi =
+            |result: Value, first, later| format!("  {result} = {}\n", phi_text(&[(first, before), (later, latch)]));
         let phis = phi(counter, I32.zero(), stepped) + &phi(carried, start, next);
         self.function.borrow_mut().body.insert_str(phis_at, &phis);
         self.start_block(done);

@@ -66,7 +66,7 @@ impl Builder<'_> {
     pub fn to_integer(&self, value: Value, to: Type) -> Value {
         let (ty, signed) = (value.ty, self.chance(50));
         let made = to.of_width(to.width().clamp(2, 64));
-        let integer = if self.chance(40) {
+        let integer = if self.chance(40) && !self.recipe.global_isel {
             self.call(made, if signed { "fptosi.sat" } else { "fptoui.sat" }, &[made, ty], &[value])
         } else {
             // Out of range it is poison, which the select does not pass on.
@@ -136,7 +136,8 @@ impl Builder<'_> {
                 self.select(condition, if self.chance(70) { a } else { b() }, if self.chance(70) { other } else { b() })
             }
             33 if ty.element() != BF16 => {
-                let exponent = self.op("ashr", self.operand(I32.times(ty.count)), I32.times(ty.count).of(self.between(20, 29)));
+                let exponent =
+                    self.op("ashr", self.operand(I32.times(ty.count)), I32.times(ty.count).of(self.between(20, 29)));
                 self.call(ty, "ldexp", &[ty, exponent.ty], &[a, exponent])
             }
             34 => self.op("fsub", a, self.intrinsic("floor", &[a])),
@@ -160,7 +161,8 @@ impl Builder<'_> {
         let guard = |value: Value| if is_loose { self.ordered(value) } else { value };
         let bound = || if self.chance(50) { self.constant(ty) } else { guard(self.source(ty)) };
         let result = match self.below(4) {
-            0 => self.intrinsic(names[0], &[self.intrinsic(names[1], &[guard(a), ty.zero()]), ty.of(power_of_two(ty, 0))]),
+            0 => self
+                .intrinsic(names[0], &[self.intrinsic(names[1], &[guard(a), ty.zero()]), ty.of(power_of_two(ty, 0))]),
             1 => self.intrinsic(self.pick(&names), &[self.intrinsic(self.pick(&names), &[guard(a), bound()]), bound()]),
             _ => self.intrinsic(self.pick(&names), &[guard(a), bound()]),
         };

@@ -46,7 +46,9 @@ impl Builder<'_> {
             9 | 10 => self.op(self.pick(&SHIFTS), a, self.shift_amount(ty, b)),
             11 => self.intrinsic(self.pick(&EXTREMES), &[a, b]),
             12 | 13 => self.intrinsic(self.pick(&["uadd.sat", "sadd.sat", "usub.sat", "ssub.sat"]), &[a, b]),
-            14 if self.chance(25) => self.intrinsic(self.pick(&["ushl.sat", "sshl.sat"]), &[a, self.shift_amount(ty, b)]),
+            14 if self.chance(25) => {
+                self.intrinsic(self.pick(&["ushl.sat", "sshl.sat"]), &[a, self.shift_amount(ty, b)])
+            }
             14 => self.op(self.pick(&["add", "sub"]), self.share(self.op("mul", a, b)), self.operand_or_constant(ty)),
             _ => {
                 let low = if self.chance(50) { a } else { self.operand(ty) };
@@ -79,7 +81,8 @@ impl Builder<'_> {
         let count = ty.width() / 8;
         let sources = [self.operand(ty), self.operand(ty)];
         if self.chance(35) {
-            return self.binary(self.piece(sources[0]), if self.chance(50) { self.piece(sources[1]) } else { sources[1] });
+            return self
+                .binary(self.piece(sources[0]), if self.chance(50) { self.piece(sources[1]) } else { sources[1] });
         }
         let (join, mut next, mut parts) = (self.weighted(&[(8, "or"), (1, "add"), (1, "xor")]), 0, Vec::new());
         while next < count {
@@ -170,7 +173,11 @@ impl Builder<'_> {
             (1, false) => self.op("and", self.operand(ty), ty.of(ones(width))),
             _ => {
                 let small = ty.of_width(width);
-                let value = if width.is_power_of_two() { self.operand(small) } else { self.cast("trunc", self.operand(ty), small) };
+                let value = if width.is_power_of_two() {
+                    self.operand(small)
+                } else {
+                    self.cast("trunc", self.operand(ty), small)
+                };
                 self.cast(if signed { "sext" } else { "zext" }, value, ty)
             }
         }
@@ -184,7 +191,8 @@ impl Builder<'_> {
 
     /// Operations that the compiler may narrow, because of what it knows about their operands.
     pub fn known_bits(&self) -> Value {
-        let ty = if self.chance(25) { self.home.of_width(64).times(self.home.count.min(2)) } else { self.integer_type() };
+        let ty =
+            if self.chance(25) { self.home.of_width(64).times(self.home.count.min(2)) } else { self.integer_type() };
         let (width, signed) = (self.narrow_width(ty), self.chance(50));
         let a = self.narrow(ty, width, signed);
         let b = || match self.below(5) {
@@ -220,7 +228,8 @@ impl Builder<'_> {
         let with_overflow = |name: &str, a: Value, b: Value| {
             self.call_pair([ty, ty.of_width(1)], &format!("{name}.with.overflow"), &[ty], &[a, b])
         };
-        let any_name = || self.weighted(&[(4, "uadd"), (4, "usub"), (1, "sadd"), (1, "ssub"), (1, "umul"), (1, "smul")]);
+        let any_name =
+            || self.weighted(&[(4, "uadd"), (4, "usub"), (1, "sadd"), (1, "ssub"), (1, "umul"), (1, "smul")]);
         let (a, b) = (self.operand(ty), self.operand_or_constant(ty));
         let [low, carry] = match self.below(4) {
             0 => [a, self.compare(self.pick(&PREDICATES), a, b)],
@@ -272,13 +281,19 @@ impl Builder<'_> {
                 let (first, second) = self.pick(&[(least, most), (most, least)]);
                 let second = if self.chance(15) { self.pick(&EXTREMES) } else { second };
                 let clamped = extreme(second, extreme(first, a, self.constant(ty)), self.constant(ty));
-                if self.chance(50) { self.resize(clamped, ty.of_width(self.pick(&[I16, I8, I32]).width())) } else { clamped }
+                if self.chance(50) {
+                    self.resize(clamped, ty.of_width(self.pick(&[I16, I8, I32]).width()))
+                } else {
+                    clamped
+                }
             }
             2 => extreme(most, extreme(least, a, b), extreme(least, extreme(most, a, b), self.operand(ty))),
             3 => extreme(self.pick(&EXTREMES), extreme(least, a, b), self.operand_or_constant(ty)),
             4 if self.chance(50) => self.op("sub", extreme(most, a, b), extreme(least, a, b)),
             4 => self.select(self.compare(self.pick(&PREDICATES), a, b), self.op("sub", a, b), self.op("sub", b, a)),
-            5 if ty.width() > 1 => self.call(ty, self.pick(&["scmp", "ucmp"]), &[ty, ty], &[a, b]),
+            5 if ty.width() > 1 && !self.recipe.global_isel => {
+                self.call(ty, self.pick(&["scmp", "ucmp"]), &[ty, ty], &[a, b])
+            }
             6 => {
                 let side = || match self.below(3) {
                     0 => self.constant(ty),
@@ -287,7 +302,10 @@ impl Builder<'_> {
                 };
                 self.select(self.compare(self.pick(&PREDICATES), a, b), side(), side())
             }
-            7 => self.binary(a, self.resize(self.op(self.pick(&LOGIC), self.condition(ty.count), self.condition(ty.count)), ty)),
+            7 => self.binary(
+                a,
+                self.resize(self.op(self.pick(&LOGIC), self.condition(ty.count), self.condition(ty.count)), ty),
+            ),
             _ => self.select(self.condition(self.pick(&[1, ty.count])), a, b),
         }
     }

@@ -24,12 +24,17 @@ fn products(target: Target) -> Vec<Product> {
         (Family::Gfx950, ("mfma.f32.16x16x32.f16", F16.times(8), floats)),
     ];
     let rdna = |elements: u32| {
-        vec![("wmma.f32.16x16x16.f16", F16.times(elements), floats), ("wmma.i32.16x16x16.iu8", I32.times(elements / 4), integers)]
+        vec![
+            ("wmma.f32.16x16x16.f16", F16.times(elements), floats),
+            ("wmma.i32.16x16x16.iu8", I32.times(elements / 4), integers),
+        ]
     };
     match family {
         Family::Gfx1100 | Family::Gfx1151 => rdna(16),
         Family::Gfx1201 => rdna(per_lane),
-        Family::Gfx1250 => vec![("wmma.f32.16x16x32.f16", F16.times(16), floats), ("wmma.f32.16x16x4.f32", F32.times(2), floats)],
+        Family::Gfx1250 => {
+            vec![("wmma.f32.16x16x32.f16", F16.times(16), floats), ("wmma.f32.16x16x4.f32", F32.times(2), floats)]
+        }
         _ => cdna.into_iter().filter(|row| (row.0..=Family::Gfx950).contains(&family)).map(|row| row.1).collect(),
     }
 }
@@ -53,13 +58,21 @@ impl Builder<'_> {
                 match self.below(4) {
                     0 => self.compare("ne", ballot, mask.zero()),
                     1 => self.intrinsic("ctpop", &[ballot]),
-                    2 => self.call(I32, "amdgcn.mbcnt.lo", &[], &[self.cast("trunc", ballot, I32), self.operand_or_constant(I32)]),
+                    2 => self.call(
+                        I32,
+                        "amdgcn.mbcnt.lo",
+                        &[],
+                        &[self.cast("trunc", ballot, I32), self.operand_or_constant(I32)],
+                    ),
                     _ => ballot,
                 }
             }
             _ => {
                 let value = self.operand_or_constant(self.pick(&[I32, I32, I64]));
-                self.intrinsic(&format!("amdgcn.wave.reduce.{}", self.pick(&REDUCTIONS)), &[value, I32.of(self.below(2))])
+                self.intrinsic(
+                    &format!("amdgcn.wave.reduce.{}", self.pick(&REDUCTIONS)),
+                    &[value, I32.of(self.below(2))],
+                )
             }
         }
     }
@@ -103,8 +116,13 @@ impl Builder<'_> {
         };
         let mask = || I32.of(if self.chance(70) { 15 } else { self.below(16) });
         // The identities of the operations that follow.
-        let old = if self.chance(60) { ty.of(self.pick(&[0, 1, u128::MAX, ty.sign_bit(), ty.sign_bit() - 1])) } else { self.operand(ty) };
-        let moved = self.intrinsic("amdgcn.update.dpp", &[old, self.operand(ty), I32.of(control), mask(), mask(), self.flag()]);
+        let old = if self.chance(60) {
+            ty.of(self.pick(&[0, 1, u128::MAX, ty.sign_bit(), ty.sign_bit() - 1]))
+        } else {
+            self.operand(ty)
+        };
+        let moved =
+            self.intrinsic("amdgcn.update.dpp", &[old, self.operand(ty), I32.of(control), mask(), mask(), self.flag()]);
         if self.chance(80) { self.binary(moved, self.operand(ty)) } else { moved }
     }
 
@@ -130,7 +148,9 @@ impl Builder<'_> {
         for _ in 0..self.between(1, 2) {
             let b = if self.chance(30) { a } else { matrix(factor, rows) };
             c = match target.family() {
-                _ if target.generation() == Generation::Gfx9 => self.call(sum, &name, &[], &[a, b, c, I32.zero(), I32.zero(), I32.zero()]),
+                _ if target.generation() == Generation::Gfx9 => {
+                    self.call(sum, &name, &[], &[a, b, c, I32.zero(), I32.zero(), I32.zero()])
+                }
                 Family::Gfx1250 => self.call(sum, &name, &[sum, factor], &[no, a, no, b, I16.zero(), c, no, no]),
                 _ if sum.is_float() => self.call(sum, &name, &[sum, factor], &[a, b, c]),
                 _ => self.call(sum, &name, &[sum, factor], &[self.flag(), a, self.flag(), b, c, no]),
@@ -145,10 +165,16 @@ impl Builder<'_> {
 
     pub fn scheduling(&self) -> Value {
         let request = || match self.below(8) {
-            0..4 => self.call_void("amdgcn.sched.barrier", &[], &[I32.of(self.pick(&[0u32, 0, 0, 1, 2, 4, 0x10, 0x80]))]),
+            0..4 => {
+                self.call_void("amdgcn.sched.barrier", &[], &[I32.of(self.pick(&[0u32, 0, 0, 1, 2, 4, 0x10, 0x80]))])
+            }
             4..7 => {
                 let kind = self.pick(&[2u32, 4, 8, 0x20, 0x40, 0x100, 0x200]);
-                self.call_void("amdgcn.sched.group.barrier", &[], &[kind, self.between(1, 4), 0].map(|number| I32.of(number)));
+                self.call_void(
+                    "amdgcn.sched.group.barrier",
+                    &[],
+                    &[kind, self.between(1, 4), 0].map(|number| I32.of(number)),
+                );
             }
             _ => self.call_void("amdgcn.wave.barrier", &[], &[]),
         };

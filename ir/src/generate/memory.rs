@@ -14,7 +14,11 @@ impl Builder<'_> {
     /// One that arrays hold with no padding.
     fn memory_type(&self) -> Type {
         let ty = self.integer_type();
-        if ty.bits() == 8 * ty.bytes() && ty.width() >= 8 && ty.bytes() <= 16 { ty } else { self.pick(&[I32, I8, I16, I64]) }
+        if ty.bits() == 8 * ty.bytes() && ty.width() >= 8 && ty.bytes() <= 16 {
+            ty
+        } else {
+            self.pick(&[I32, I8, I16, I64])
+        }
     }
 
     /// The same address, now and then as a flat one.
@@ -30,7 +34,8 @@ impl Builder<'_> {
     pub fn scratch(&self) -> Value {
         let (ty, count) = (self.memory_type(), self.weighted(&[(3, 4), (2, 2), (2, 3), (2, 8), (1, 33), (1, 80)]));
         let (space, place) = if self.recipe.target.is_some() { (5, ", addrspace(5)") } else { (0, "") };
-        let array = self.in_prologue(|| self.emit(pointer(space), format_args!("alloca [{count} x {ty}], align 16{place}")));
+        let array =
+            self.in_prologue(|| self.emit(pointer(space), format_args!("alloca [{count} x {ty}], align 16{place}")));
         if count > 4 {
             let (fill, bytes) = (self.operand_or_constant(I8), I32.of(count * ty.bytes()));
             self.call_void("memset", &[array.ty, I32], &[array, fill, bytes, I1.zero()]);
@@ -55,7 +60,9 @@ impl Builder<'_> {
                 // Accesses of different sizes that overlap, which the vectoriser and the combiner try to merge.
                 let whole = I32.times(4);
                 match self.below(3) {
-                    0 => self.call_void("memcpy", &[area.ty, IN.ty, I32], &[area, self.row(IN), I32.of(16u8), I1.zero()]),
+                    0 => {
+                        self.call_void("memcpy", &[area.ty, IN.ty, I32], &[area, self.row(IN), I32.of(16u8), I1.zero()])
+                    }
                     1 => self.call_void("memset", &[area.ty, I32], &[area, self.operand(I8), I32.of(16u8), I1.zero()]),
                     _ => self.store(self.operand_or_constant(whole), area),
                 }
@@ -70,7 +77,11 @@ impl Builder<'_> {
             2 if let Some(cell) = own(8) => {
                 let ty = self.pick(&[I32, I32, I64, I16, I8]);
                 self.store(self.operand(ty), cell);
-                let name = if self.chance(70) { self.pick(&COMMUTATIVE) } else { self.pick(&["xchg", "nand", "uinc_wrap", "udec_wrap"]) };
+                let name = if self.chance(70) {
+                    self.pick(&COMMUTATIVE)
+                } else {
+                    self.pick(&["xchg", "nand", "uinc_wrap", "udec_wrap"])
+                };
                 self.atomic(name, self.maybe_flat(cell), self.operand_or_constant(ty))
             }
             3 if let Some(offset) = self.reserve_output(8) => {
@@ -82,7 +93,8 @@ impl Builder<'_> {
             _ => {
                 let stride = if self.chance(30) { I8 } else { ty };
                 let start = self.element_at(stride, IN, self.index(1024 / stride.bytes()));
-                let address = self.element_at(stride, self.maybe_flat(start), I32.of(self.below(2048 / stride.bytes())));
+                let address =
+                    self.element_at(stride, self.maybe_flat(start), I32.of(self.below(2048 / stride.bytes())));
                 self.emit(ty, format_args!("load {}{ty}, {address:#}, align {}", self.access_flag(), stride.bytes()))
             }
         }
@@ -103,7 +115,10 @@ impl Builder<'_> {
     /// Each work-item writes its own element of an array, and reads others' after a barrier.
     pub fn lds(&self) -> Value {
         let (ty, array) = (self.memory_type(), Value { ty: pointer(3), form: Form::Global(self.name()) });
-        let _ = writeln!(self.definitions.borrow_mut(), "{array} = internal addrspace(3) global [{WORK_ITEMS} x {ty}] poison, align 16\n");
+        let _ = writeln!(
+            self.definitions.borrow_mut(),
+            "{array} = internal addrspace(3) global [{WORK_ITEMS} x {ty}] poison, align 16\n"
+        );
         // In a loop, the reads of the last turn must be over.
         if self.function.borrow().depth > 0 {
             self.barrier();
@@ -111,7 +126,11 @@ impl Builder<'_> {
         self.store(self.operand(ty), self.element_at(ty, self.maybe_flat(array), self.id()));
         self.barrier();
         if (ty == I32 || ty == I64) && self.chance(30) {
-            self.atomic(self.pick(&COMMUTATIVE), self.element_at(ty, array, self.index(4)), self.operand_or_constant(ty));
+            self.atomic(
+                self.pick(&COMMUTATIVE),
+                self.element_at(ty, array, self.index(4)),
+                self.operand_or_constant(ty),
+            );
             self.barrier();
         }
         let index = match self.chance(50) {
@@ -145,7 +164,8 @@ impl Builder<'_> {
         let (ty, count) = if vectors < 9 { (I32.times(4), 4 * vectors) } else { (I32.times(16), vectors) };
         let live: Vec<_> = (0..if uniform { 112 / ty.count } else { count })
             .map(|number| {
-                let start = if uniform { IN } else { self.element_at(ty, IN, self.op("xor", self.id(), I32.of(number % 64))) };
+                let start =
+                    if uniform { IN } else { self.element_at(ty, IN, self.op("xor", self.id(), I32.of(number % 64))) };
                 let address = if uniform { self.element_at(I8, start, I32.of(number * ROW_BYTES)) } else { start };
                 self.load(ty, address)
             })

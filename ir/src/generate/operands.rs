@@ -29,7 +29,8 @@ impl Builder<'_> {
             self.function.borrow_mut().results[index].1 = true;
             return self.convert(results[index].0, ty);
         }
-        let known: Vec<_> = results.iter().map(|result| result.0).chain(inputs).filter(|value| value.ty == ty).collect();
+        let known: Vec<_> =
+            results.iter().map(|result| result.0).chain(inputs).filter(|value| value.ty == ty).collect();
         if self.chance(22 * known.len().min(3) as u32) { self.pick(&known) } else { self.input(ty) }
     }
 
@@ -134,7 +135,9 @@ impl Builder<'_> {
     /// Stores a value, if there is room.
     pub fn output(&self, value: Value) -> bool {
         let stored = value.ty.storable();
-        let Some(offset) = self.in_kernel().then(|| self.reserve_output(stored.bytes())).flatten() else { return false };
+        let Some(offset) = self.in_kernel().then(|| self.reserve_output(stored.bytes())).flatten() else {
+            return false;
+        };
         self.store(self.resize(value, stored), self.at_offset(self.row(OUT), offset));
         true
     }
@@ -170,9 +173,8 @@ impl Builder<'_> {
             0 => self.resize(whole, I64),
             _ => self.resize(self.emit(whole.ty, format_args!("lshr {whole:#}, {}", 64 * index)), I64),
         };
-        (1..whole.ty.bits().div_ceil(64)).fold(word(0), |sum, index| {
-            self.op("add", self.op("mul", sum, I64.of(33u8)), word(index))
-        })
+        (1..whole.ty.bits().div_ceil(64))
+            .fold(word(0), |sum, index| self.op("add", self.op("mul", sum, I64.of(33u8)), word(index)))
     }
 
     /// Truncates or extends integers.
@@ -227,7 +229,9 @@ impl Builder<'_> {
         let any = if self.chance(80) { self.operand(I32) } else { self.cast("zext", self.operand(I8), I32) };
         match count.is_power_of_two() {
             true => self.op("and", any, I32.of(count - 1)),
-            false => self.intrinsic("umin", &[self.op("and", any, I32.of(count.next_power_of_two() - 1)), I32.of(count - 1)]),
+            false => {
+                self.intrinsic("umin", &[self.op("and", any, I32.of(count.next_power_of_two() - 1)), I32.of(count - 1)])
+            }
         }
     }
 }

@@ -53,7 +53,11 @@ impl Builder<'_> {
             6 if ty.width() < 32 => {
                 let (wide, extension) = (ty.of_width(32), self.pick(&["zext", "sext"]));
                 let a = self.cast(extension, self.operand(ty), wide);
-                let b = if self.chance(80) { self.cast(extension, self.operand(ty), wide) } else { self.resize(self.operand(ty), wide) };
+                let b = if self.chance(80) {
+                    self.cast(extension, self.operand(ty), wide)
+                } else {
+                    self.resize(self.operand(ty), wide)
+                };
                 self.op("add", self.reduce("add", self.op("mul", a, b)), self.operand_or_constant(I32))
             }
             7 => self.binary(self.operand(ty), self.splat(self.operand(ty.element()), ty.count)),

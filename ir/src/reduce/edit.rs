@@ -8,8 +8,9 @@ use super::module::{Instruction, Item, Module};
 use super::text::{self, names, split};
 
 /// What an instruction or a function means as much without.
-const HINTS: [&str; 12] =
-    ["nuw", "nsw", "exact", "disjoint", "nneg", "inbounds", "volatile", "tail", "nounwind", "noinline", "noundef", "nsz"];
+const HINTS: [&str; 12] = [
+    "nuw", "nsw", "exact", "disjoint", "nneg", "inbounds", "volatile", "tail", "nounwind", "noinline", "noundef", "nsz",
+];
 /// How many earlier values are tried in place of one.
 const NEAREST: usize = 2;
 /// A new load is at one of the first so many bytes from an old one's base.
@@ -41,7 +42,8 @@ fn ranges(ids: &[u32]) -> impl Iterator<Item = RangeInclusive<u32>> {
 
 /// The coarse ones come first.
 pub(super) fn edits(module: &Module) -> Vec<Edit> {
-    let items: Vec<_> = module.items.iter().filter(|item| !item.head.starts_with("target ")).map(|item| item.id).collect();
+    let items: Vec<_> =
+        module.items.iter().filter(|item| !item.head.starts_with("target ")).map(|item| item.id).collect();
     let mut edits = vec![Edit::StripMetadata];
     edits.extend(ranges(&items).map(Edit::RemoveItems));
     for function in module.items.iter().filter(|item| !item.blocks.is_empty()) {
@@ -63,8 +65,10 @@ impl<'a> Survey<'a> {
         let defined = |one: &'a Instruction| Some((one.result.as_deref()?, (one, text::result_type(&one.text))));
         let definitions: FxHashMap<_, _> = function.instructions().filter_map(defined).collect();
         let is_id = |one: &Instruction| one.text.contains("@llvm.amdgcn.workitem.id.");
-        let uses_id = |one: &Instruction| names(&one.text).any(|name| definitions.get(name).is_some_and(|found| is_id(found.0)));
-        let frame = function.instructions().filter(|one| is_id(one) || (one.opcode() == "getelementptr" && uses_id(one)));
+        let uses_id =
+            |one: &Instruction| names(&one.text).any(|name| definitions.get(name).is_some_and(|found| is_id(found.0)));
+        let frame =
+            function.instructions().filter(|one| is_id(one) || (one.opcode() == "getelementptr" && uses_id(one)));
         Self { function, frame: frame.map(|one| one.id).collect(), definitions }
     }
 
@@ -81,7 +85,9 @@ impl<'a> Survey<'a> {
         let is_run = |run: &&[&Instruction]| run[0].opcode() == "fence" && run[2].opcode() == "fence";
         edits.extend(effects.windows(3).filter(is_run).map(|run| Edit::Remove(run[0].id..=run[2].id)));
         if values.len() > 40 {
-            edits.extend(ranges(&ids(&values)).filter(|range| range.end().saturating_sub(*range.start()) >= 4).map(Edit::Remove));
+            edits.extend(
+                ranges(&ids(&values)).filter(|range| range.end().saturating_sub(*range.start()) >= 4).map(Edit::Remove),
+            );
         }
         for block in &self.function.blocks {
             if let (Some(last), targets @ [_, _, ..]) = (block.instructions.last(), &block.successors()[..]) {
@@ -113,11 +119,15 @@ impl<'a> Survey<'a> {
         let parameters = parameters.iter().filter(|one| text::first_type(one).as_deref() == Some(ty));
         let parameters: Vec<_> = parameters.filter_map(|one| names(one).last()).collect();
         let fits = |name: &&str| self.type_of(name) == Some(ty) || parameters.contains(name);
-        let dominates = |name: &&str| instruction.opcode() != "phi" || self.is_of_entry(name) || parameters.contains(name);
+        let dominates =
+            |name: &&str| instruction.opcode() != "phi" || self.is_of_entry(name) || parameters.contains(name);
         let mut values: Vec<_> = names(&instruction.text).filter(fits).filter(dominates).collect();
         if !ty.starts_with("ptr") {
-            let is_data = |name: &&str| self.definitions.get(name).is_none_or(|found| !self.frame.contains(&found.0.id));
-            values.extend(earlier.iter().chain(&parameters).copied().filter(fits).filter(dominates).filter(is_data).take(NEAREST));
+            let is_data =
+                |name: &&str| self.definitions.get(name).is_none_or(|found| !self.frame.contains(&found.0.id));
+            values.extend(
+                earlier.iter().chain(&parameters).copied().filter(fits).filter(dominates).filter(is_data).take(NEAREST),
+            );
             values.extend(text::constants(ty));
             edits.extend(self.new_load(instruction, ty));
         } else if instruction.opcode() != "getelementptr" {
@@ -138,7 +148,10 @@ impl<'a> Survey<'a> {
     /// Loads the value, from beside a load that it is made from, so that the steps between can go.
     fn new_load(&self, instruction: &Instruction, ty: &str) -> Option<Edit> {
         let bytes = stored_bytes(ty).filter(|_| !matches!(instruction.opcode(), "load" | "phi"))?;
-        let load = self.slice(instruction).into_iter().find(|one| one.opcode() == "load" && one.text.contains("addrspace(1)"))?;
+        let load = self
+            .slice(instruction)
+            .into_iter()
+            .find(|one| one.opcode() == "load" && one.text.contains("addrspace(1)"))?;
         let address = (*split(&load.text, ',').get(1)?).to_owned();
         let (base, _) = self.displacement(address);
         let loads = self.function.instructions().filter(|one| one.opcode() == "load");
@@ -151,14 +164,20 @@ impl<'a> Survey<'a> {
         let is_free = |&offset: &u32| taken.iter().all(|other| other.end <= offset || offset + bytes <= other.start);
         let offset = (0..ROW_BYTES).step_by(bytes as usize).find(is_free)?;
         let text = format!("load {ty}, {} %helper", text::first_type(&base)?);
-        Some(Edit::Rewrite { id: instruction.id, text, helper: Some(format!("getelementptr i8, {base}, i32 {offset}")) })
+        Some(Edit::Rewrite {
+            id: instruction.id,
+            text,
+            helper: Some(format!("getelementptr i8, {base}, i32 {offset}")),
+        })
     }
 
     /// Splits a typed address into another and a constant number of bytes.
     fn displacement(&self, address: String) -> (String, u32) {
         let definition = names(&address).last().and_then(|name| self.definitions.get(name));
         match definition.map(|found| split(&found.0.text, ',')).as_deref() {
-            Some(["getelementptr i8", base, offset]) if let Some(Ok(offset)) = offset.strip_prefix("i32 ").map(str::parse) => {
+            Some(["getelementptr i8", base, offset])
+                if let Some(Ok(offset)) = offset.strip_prefix("i32 ").map(str::parse) =>
+            {
                 ((*base).to_owned(), offset)
             }
             _ => (address, 0),
@@ -169,7 +188,9 @@ impl<'a> Survey<'a> {
     fn slice(&self, instruction: &'a Instruction) -> Vec<&'a Instruction> {
         let (mut found, mut next) = (vec![instruction], 0);
         while let Some(&user) = found.get(next).filter(|_| found.len() < 64) {
-            for (operand, _) in names(&user.text).filter(|_| user.opcode() != "phi").filter_map(|name| self.definitions.get(name)) {
+            for (operand, _) in
+                names(&user.text).filter(|_| user.opcode() != "phi").filter_map(|name| self.definitions.get(name))
+            {
                 if found.iter().all(|known| known.id != operand.id) {
                     found.push(operand);
                 }
@@ -186,15 +207,25 @@ impl<'a> Survey<'a> {
         let (base, _) = self.displacement((*address).to_owned());
         let is_alone = self.function.instructions().filter(|one| one.opcode() == "store").count() == 1;
         let address = if is_alone { &base } else { *address };
-        let sources = self.slice(store).into_iter().filter(|one| one.opcode() != "load" && !self.frame.contains(&one.id));
-        let atomics = earlier.iter().filter_map(|name| Some(self.definitions.get(name)?.0)).filter(|one| one.opcode() == "atomicrmw");
+        let sources =
+            self.slice(store).into_iter().filter(|one| one.opcode() != "load" && !self.frame.contains(&one.id));
+        let atomics = earlier
+            .iter()
+            .filter_map(|name| Some(self.definitions.get(name)?.0))
+            .filter(|one| one.opcode() == "atomicrmw");
         for name in sources.chain(atomics).filter_map(|one| one.result.as_deref()) {
             match self.type_of(name).map(|ty| (ty, text::integer_width(ty))) {
-                Some((ty, _)) if stored_bytes(ty).is_some() => edits.push(rewrite(store.id, format!("store {ty} {name}, {address}"))),
+                Some((ty, _)) if stored_bytes(ty).is_some() => {
+                    edits.push(rewrite(store.id, format!("store {ty} {name}, {address}")))
+                }
                 Some((ty, Some(width))) => {
                     let wide = width.next_multiple_of(32);
                     let helper = Some(format!("zext {ty} {name} to i{wide}"));
-                    edits.push(Edit::Rewrite { id: store.id, text: format!("store i{wide} %helper, {address}"), helper });
+                    edits.push(Edit::Rewrite {
+                        id: store.id,
+                        text: format!("store i{wide} %helper, {address}"),
+                        helper,
+                    });
                 }
                 _ => {}
             }
@@ -224,15 +255,23 @@ fn without_hints(text: &str) -> Option<String> {
 impl Edit {
     /// None if it does not fit the module.
     pub fn apply(&self, module: &mut Module) -> Option<()> {
-        let holding = |module: &Module, id: u32| module.items.iter().position(|item| item.id == id || item.instructions().any(|one| one.id == id));
+        let holding = |module: &Module, id: u32| {
+            module.items.iter().position(|item| item.id == id || item.instructions().any(|one| one.id == id))
+        };
         match self {
             Self::StripMetadata => module.items.iter_mut().for_each(strip_metadata),
-            Self::RemoveItems(ids) => module.items.retain(|item| !ids.contains(&item.id) || item.head.starts_with("target ")),
+            Self::RemoveItems(ids) => {
+                module.items.retain(|item| !ids.contains(&item.id) || item.head.starts_with("target "))
+            }
             Self::Remove(ids) => {
                 let at = holding(module, *ids.start())?;
-                let zero = |one: &Instruction| Some((one.result.clone()?, text::constants(&text::result_type(&one.text)?)[0].to_owned()));
+                let zero = |one: &Instruction| {
+                    Some((one.result.clone()?, text::constants(&text::result_type(&one.text)?)[0].to_owned()))
+                };
                 let goes = |one: &Instruction| {
-                    ids.contains(&one.id) && !one.ends_a_block() && (one.result.is_none() || zero(one).is_some_and(|zero| zero.1 != "null"))
+                    ids.contains(&one.id)
+                        && !one.ends_a_block()
+                        && (one.result.is_none() || zero(one).is_some_and(|zero| zero.1 != "null"))
                 };
                 let zeros = module.items[at].instructions().filter(|one| goes(one)).filter_map(zero).collect();
                 module.items[at].retain(|one| !goes(one));
@@ -246,7 +285,12 @@ impl Edit {
             }
             Self::Rewrite { id, text, helper } => {
                 let at = holding(module, *id)?;
-                let unused_id = module.instructions().map(|one| one.id).chain(module.items.iter().map(|item| item.id)).max()?.checked_add(1)?;
+                let unused_id = module
+                    .instructions()
+                    .map(|one| one.id)
+                    .chain(module.items.iter().map(|item| item.id))
+                    .max()?
+                    .checked_add(1)?;
                 rewrite_in(&mut module.items[at], *id, text, helper.as_ref().map(|helper| (unused_id, helper)))?;
             }
         }
@@ -263,7 +307,8 @@ fn rewrite_in(function: &mut Item, id: u32, text: &str, helper: Option<(u32, &St
     let name = (0..).map(|number| format!("%t.{number}")).find(is_free)?;
     let block = function.blocks.iter_mut().find(|block| block.instructions.iter().any(|one| one.id == id))?;
     let index = block.instructions.iter().position(|one| one.id == id)?;
-    block.instructions[index].text = text::rename(text, |old| (helper.is_some() && old == "%helper").then(|| name.clone()));
+    block.instructions[index].text =
+        text::rename(text, |old| (helper.is_some() && old == "%helper").then(|| name.clone()));
     let changes_flow = block.instructions[index].ends_a_block();
     if let Some((id, text)) = helper {
         block.instructions.insert(index, Instruction { id, result: Some(name), text: text.clone() });
@@ -274,7 +319,8 @@ fn rewrite_in(function: &mut Item, id: u32, text: &str, helper: Option<(u32, &St
 fn strip_metadata(item: &mut Item) {
     item.retain(|one| !one.text.starts_with("#dbg_") && !one.text.contains("@llvm.dbg."));
     if !item.blocks.is_empty() {
-        item.head = split(&item.head, ' ').into_iter().filter(|word| !word.starts_with('!')).collect::<Vec<_>>().join(" ");
+        item.head =
+            split(&item.head, ' ').into_iter().filter(|word| !word.starts_with('!')).collect::<Vec<_>>().join(" ");
     }
     for instruction in item.instructions_mut().filter(|one| one.text.contains('!')) {
         let parts = split(&instruction.text, ',');

@@ -24,7 +24,8 @@ pub type Predicate<'a> = dyn FnMut(&[String]) -> Option<Vec<bool>> + 'a;
 /// The predicate gets at most `width` candidates at a time. The result follows from its answers alone.
 pub fn reduce(text: &str, width: usize, predicate: &mut Predicate<'_>) -> String {
     let best = Module::read(text);
-    let mut search = Search { best, text: text.to_owned(), width: width.max(1), sweeps: false, tried: FxHashSet::default() };
+    let mut search =
+        Search { best, text: text.to_owned(), width: width.max(1), sweeps: false, tried: FxHashSet::default() };
     search.run(predicate);
     search.text
 }
@@ -71,7 +72,12 @@ impl Search {
     }
 
     /// Takes one step, if there is one, and gives the other edits that were accepted beside it.
-    fn improve(&mut self, predicate: &mut Predicate<'_>, refused: &mut FxHashSet<Edit>, also: &[Edit]) -> Option<Option<Vec<Edit>>> {
+    fn improve(
+        &mut self,
+        predicate: &mut Predicate<'_>,
+        refused: &mut FxHashSet<Edit>,
+        also: &[Edit],
+    ) -> Option<Option<Vec<Edit>>> {
         let (mut edits, limits) = (edit::edits(&self.best), (weight(&self.best), self.best.dangling()));
         let together: Vec<_> = also.iter().filter(|edit| edits.contains(edit)).cloned().collect();
         edits.retain(|edit| !refused.contains(edit));
@@ -163,7 +169,9 @@ pub fn operations(text: &str) -> BTreeSet<String> {
         let rest = part.strip_prefix("bf").or_else(|| part.strip_prefix(['i', 'f', 'v', 'p']));
         rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
-    let operation = |instruction: &module::Instruction| match text::names(&instruction.text).find_map(|name| name.strip_prefix("@llvm.")) {
+    let operation = |instruction: &module::Instruction| match text::names(&instruction.text)
+        .find_map(|name| name.strip_prefix("@llvm."))
+    {
         Some(name) => name.split('.').take_while(|part| !is_type(part)).collect::<Vec<_>>().join("."),
         None => instruction.opcode().to_owned(),
     };

@@ -123,7 +123,9 @@ impl Item {
     fn name_the_numbered(&mut self) {
         let parameters = split(text::arguments(&self.head).map_or("", |found| found.0), ',');
         let is_number = |name: &str| name.strip_prefix('%').is_some_and(|rest| rest.parse::<u32>().is_ok());
-        let is_named = |parameter: &&&str| split(parameter, ' ').last().is_some_and(|last| last.starts_with('%') && !is_number(last));
+        let is_named = |parameter: &&&str| {
+            split(parameter, ' ').last().is_some_and(|last| last.starts_with('%') && !is_number(last))
+        };
         if let Some(entry) = self.blocks.first_mut().filter(|entry| entry.label.is_empty()) {
             entry.label = format!("%{}", parameters.len() - parameters.iter().filter(is_named).count());
         }
@@ -138,7 +140,8 @@ impl Item {
     }
 
     fn remove_dead_instructions(&mut self) {
-        let definitions: FxHashMap<_, _> = self.instructions().filter_map(|one| Some((one.result.as_deref()?, one))).collect();
+        let definitions: FxHashMap<_, _> =
+            self.instructions().filter_map(|one| Some((one.result.as_deref()?, one))).collect();
         let mut waiting: Vec<_> = self.instructions().filter(|instruction| !instruction.is_pure()).collect();
         let mut live = FxHashSet::default();
         while let Some(instruction) = waiting.pop() {
@@ -153,7 +156,9 @@ impl Item {
     /// False if a loop is left with no way out.
     pub fn repair_flow(&mut self) -> bool {
         let edges = |item: &Self| -> Vec<(String, String)> {
-            let from = |block: &Block| block.successors().iter().map(|&to| (block.label.clone(), to.to_owned())).collect::<Vec<_>>();
+            let from = |block: &Block| {
+                block.successors().iter().map(|&to| (block.label.clone(), to.to_owned())).collect::<Vec<_>>()
+            };
             item.blocks.iter().flat_map(from).collect()
         };
         let reached = closure(self.blocks.first().map(|entry| entry.label.clone()), edges(self));
@@ -186,7 +191,8 @@ impl Item {
         let mut settled = FxHashMap::default();
         for phi in self.blocks[block].instructions.iter_mut().filter(|instruction| instruction.opcode() == "phi") {
             let incoming = phi.incoming();
-            let edges: Vec<_> = predecessors.iter().filter_map(|from| incoming.iter().find(|edge| edge.1 == *from)).collect();
+            let edges: Vec<_> =
+                predecessors.iter().filter_map(|from| incoming.iter().find(|edge| edge.1 == *from)).collect();
             if let ([(value, _)], Some(result)) = (&edges[..], &phi.result) {
                 settled.insert(result.clone(), (*value).to_owned());
             } else if let Some(ty) = text::first_type(&phi.text) {
@@ -218,7 +224,11 @@ impl Module {
         let lines = source.trim_start_matches('\u{feff}').split(['\n', '\r']).map(text::without_comment);
         for (line, id) in lines.filter(|line| !line.is_empty()).zip(0..) {
             pending += if pending.is_empty() { "" } else { " " };
-            pending += &if line.contains('"') { line.to_owned() } else { line.split_whitespace().collect::<Vec<_>>().join(" ") };
+            pending += &if line.contains('"') {
+                line.to_owned()
+            } else {
+                line.split_whitespace().collect::<Vec<_>>().join(" ")
+            };
             open += text::open_brackets(line);
             let starts_function = !inside && pending.starts_with("define");
             let opens_body = starts_function && open == 1 && pending.ends_with('{');
@@ -252,7 +262,8 @@ impl Module {
     pub fn sweep(&mut self) {
         self.items.iter_mut().for_each(Item::remove_dead_instructions);
         let named: FxHashMap<_, _> = self.items.iter().filter_map(|item| Some((item.name()?, item))).collect();
-        let (mut waiting, mut live) = (Vec::from_iter(self.items.iter().filter(|item| item.is_root())), FxHashSet::default());
+        let (mut waiting, mut live) =
+            (Vec::from_iter(self.items.iter().filter(|item| item.is_root())), FxHashSet::default());
         while let Some(item) = waiting.pop() {
             if live.insert(item.id) {
                 waiting.extend(item.mentions().filter_map(|name| named.get(name)));
@@ -267,8 +278,10 @@ impl Module {
         let in_item = |item: &Item| {
             let results = item.instructions().filter_map(|instruction| instruction.result.as_deref());
             let labels = item.blocks.iter().map(|block| block.label.as_str());
-            let locals: FxHashSet<_> = results.chain(labels).chain(names(&item.head).filter(|name| name.starts_with('%'))).collect();
-            let is_defined = |name: &&str| locals.contains(name) || globals.contains(name) || name.starts_with("@llvm.");
+            let locals: FxHashSet<_> =
+                results.chain(labels).chain(names(&item.head).filter(|name| name.starts_with('%'))).collect();
+            let is_defined =
+                |name: &&str| locals.contains(name) || globals.contains(name) || name.starts_with("@llvm.");
             item.mentions().filter(|name| name.starts_with(['%', '@']) && !is_defined(name)).count()
         };
         self.items.iter().map(in_item).sum()

@@ -66,7 +66,8 @@ pub(super) fn rename(text: &str, new: impl Fn(&str) -> Option<String>) -> String
 
 /// What the first round brackets after a function's name hold, and what follows them.
 pub(super) fn arguments(text: &str) -> Option<(&str, &str)> {
-    let callee = name_spans(text).find(|span| text[span.end..].starts_with('(') && !text[span.start..].starts_with('!'))?;
+    let callee =
+        name_spans(text).find(|span| text[span.end..].starts_with('(') && !text[span.start..].starts_with('!'))?;
     let rest = &text[callee.end..];
     let close = unquoted(rest).find(|&(_, c, depth)| c == ')' && depth == 0)?.0;
     Some((&rest[1..close], &rest[close + 1..]))
@@ -74,7 +75,9 @@ pub(super) fn arguments(text: &str) -> Option<(&str, &str)> {
 
 fn is_type(word: &str) -> bool {
     let is_integer = word.strip_prefix('i').is_some_and(|width| width.parse::<u32>().is_ok());
-    is_integer || word.starts_with(['<', '[', '{', '%']) || ["half", "bfloat", "float", "double", "ptr", "void"].contains(&word)
+    is_integer
+        || word.starts_with(['<', '[', '{', '%'])
+        || ["half", "bfloat", "float", "double", "ptr", "void"].contains(&word)
 }
 
 /// The first type in the text.

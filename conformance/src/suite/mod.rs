@@ -1,12 +1,22 @@
-//! Finds case files, and divides them among machines.
+//! Runs suites: finds their tests, chooses among them, runs them side by side, and compares with a baseline.
+//!
+//! A suite gives the names of its tests to [`Selection::choose`], and makes [`Job`]s of those that come back.
+
+mod baseline;
+pub mod isa;
+mod runner;
+mod selection;
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use walkdir::{DirEntry, WalkDir};
 use wavetank_report::Diagnostic;
+
+pub use self::baseline::Baseline;
+pub use self::runner::{Job, Runner};
+pub use self::selection::{Pattern, Selection, Shard};
 
 /// Whether a file's name says that it is a case.
 pub fn is_case(path: &Path) -> bool {
@@ -31,27 +41,4 @@ pub fn find_cases(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
         }
     }
     Ok(cases)
-}
-
-/// One of several equal parts of a list, written `I/N` with I from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    index: usize,
-    count: usize,
-}
-
-impl Shard {
-    pub fn select<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
-        items.into_iter().skip(self.index - 1).step_by(self.count)
-    }
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let number = |text: &str| text.trim().parse().ok();
-        let shard = text.split_once('/').and_then(|(i, n)| Some(Self { index: number(i)?, count: number(n)? }));
-        shard.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("write I/N, with I from 1 to N")
-    }
 }
