@@ -33,7 +33,7 @@ enum Task {
     },
     /// Measures a release build. Needs LLVM 22
     Bench(bench::Args),
-    /// Runs fuzz targets, and stops at the first failure. Needs cargo-fuzz and a C++ compiler
+    /// Runs fuzz targets, and reports their coverage. Needs cargo-fuzz, a C++ compiler and llc
     Fuzz(fuzz::Args),
     /// Writes the tables of docs/fidelity.md
     Fidelity,

@@ -167,14 +167,20 @@ impl Builder<'_> {
                 let start =
                     if uniform { IN } else { self.element_at(ty, IN, self.op("xor", self.id(), I32.of(number % 64))) };
                 let address = if uniform { self.element_at(I8, start, I32.of(number * ROW_BYTES)) } else { start };
-                self.load(ty, address)
+                // Volatile loads keep their order, but are never scalar ones.
+                self.emit(ty, format_args!("load {}{ty}, {address:#}", if uniform { "" } else { "volatile " }))
             })
             .collect();
-        // The loads cannot sink past the barrier, nor be done again after it.
-        self.barrier();
         self.steps(1);
-        let start = self.splat(self.operand(I32), ty.count);
-        let sum = live.into_iter().rev().fold(start, |sum, next| self.op(self.pick(&["add", "xor", "sub"]), next, sum));
-        self.reduce(self.pick(&["add", "xor"]), sum)
+        // Additions and xors in turn cannot be regrouped, so the first value is needed last.
+        let mix = |start: Value, values: &mut dyn Iterator<Item = &Value>| {
+            let turns = values.zip(["add", "xor"].into_iter().cycle());
+            self.reduce(
+                "add",
+                turns.fold(self.splat(start, ty.count), |sum, (&next, opcode)| self.op(opcode, next, sum)),
+            )
+        };
+        let start = if uniform { mix(self.load_input(I32, true), &mut live.iter()) } else { self.operand(I32) };
+        mix(start, &mut live.iter().rev())
     }
 }

@@ -11,6 +11,8 @@ mod integer;
 mod lanes;
 mod memory;
 mod operands;
+#[cfg(test)]
+mod tests;
 mod value;
 mod vector;
 

@@ -177,3 +177,6 @@ pub fn operations(text: &str) -> BTreeSet<String> {
     };
     Module::read(text).instructions().map(operation).collect()
 }
+
+#[cfg(test)]
+mod tests;

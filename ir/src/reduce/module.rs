@@ -272,17 +272,17 @@ impl Module {
         self.items.retain(|item| live.contains(&item.id));
     }
 
-    /// How many times a local or a global is named that nothing defines.
+    /// How many times something is named that nothing defines.
     pub fn dangling(&self) -> usize {
         let globals: FxHashSet<_> = self.items.iter().filter_map(Item::name).collect();
         let in_item = |item: &Item| {
             let results = item.instructions().filter_map(|instruction| instruction.result.as_deref());
             let labels = item.blocks.iter().map(|block| block.label.as_str());
-            let locals: FxHashSet<_> =
-                results.chain(labels).chain(names(&item.head).filter(|name| name.starts_with('%'))).collect();
-            let is_defined =
-                |name: &&str| locals.contains(name) || globals.contains(name) || name.starts_with("@llvm.");
-            item.mentions().filter(|name| name.starts_with(['%', '@']) && !is_defined(name)).count()
+            let parameters = names(&item.head).filter(|name| name.starts_with('%') && item.head.starts_with("de"));
+            let locals: FxHashSet<_> = results.chain(labels).chain(parameters).collect();
+            let is_defined = |name: &&str| locals.contains(name) || globals.contains(name);
+            let is_reference = |name: &&str| name.starts_with(['%', '@']) || name[1..].parse::<u32>().is_ok();
+            item.mentions().filter(|name| is_reference(name) && !is_defined(name)).count()
         };
         self.items.iter().map(in_item).sum()
     }

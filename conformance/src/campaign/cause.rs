@@ -1,0 +1,114 @@
+//! Names the cause of a failure, so that failures with one cause get one name.
+//!
+//! A crash is named by its site, and a checker's finding by its rule. Wrong code is named once it is reduced: by the
+//! part of llc that it cannot do without, or else by the most telling of the operations that are left.
+
+use std::collections::BTreeSet;
+
+use super::ledger::{Cause, Class, Form};
+use crate::verify::{Judgement, Outcome};
+
+/// A part of llc that a flag turns off.
+pub(super) struct Switch {
+    pub name: &'static str,
+    pub flag: &'static str,
+    /// It is worth a run of llc only if an operation or an opcode has one of these in its name.
+    marks: &'static [&'static str],
+}
+
+const SWITCHES: [Switch; 8] = [
+    Switch { name: "v_bitop3", flag: "-mattr=-bitop3-insts", marks: &["v_bitop3"] },
+    Switch {
+        name: "the expansion of division",
+        flag: "-amdgpu-codegenprepare-disable-idiv-expansion",
+        marks: &["udiv", "sdiv", "urem", "srem"],
+    },
+    Switch { name: "the DPP combiner", flag: "-amdgpu-dpp-combine=0", marks: &["update.dpp"] },
+    Switch { name: "the atomic optimiser", flag: "-amdgpu-atomic-optimizer-strategy=None", marks: &["atomicrmw"] },
+    Switch { name: "the promotion of private arrays", flag: "-disable-promote-alloca-to-vector", marks: &["alloca"] },
+    Switch { name: "VOPD pairing", flag: "-amdgpu-enable-vopd=0", marks: &["v_dual_"] },
+    Switch { name: "24-bit multiplication", flag: "-amdgpu-codegenprepare-mul24=0", marks: &["24"] },
+    Switch { name: "the SDWA peephole", flag: "-amdgpu-sdwa-peephole=0", marks: &["v_"] },
+];
+
+/// Families of IR operations, from the most telling. An operation belongs to the first that has the start of its name.
+const THEMES: &[(&str, &[&str])] = &[
+    ("matrix products", &["amdgcn.mfma", "amdgcn.wmma"]),
+    ("wave reductions", &["amdgcn.wave.reduce"]),
+    ("atomics", &["atomicrmw"]),
+    ("private arrays", &["alloca"]),
+    ("calls", &["call"]),
+    ("loops and branches", &["phi", "switch", "br"]),
+    ("division", &["udiv", "sdiv", "urem", "srem"]),
+    ("carries", &["uadd.with", "usub.with"]),
+];
+
+/// What a kernel is built on, and so says nothing about a failure.
+const FRAME: [&str; 5] = ["amdgcn.workitem.id.x", "getelementptr", "load", "store", "ret"];
+
+/// Leaves out what differs between two failures with one cause: numbers, registers, and what is in brackets or quotes.
+pub(super) fn general(message: &str) -> String {
+    let line = message.lines().next().unwrap_or_default();
+    let line = line.split("(in function").next().unwrap_or_default();
+    let is_particular = |word: &str| {
+        let rest = word.trim_start_matches(['(', 'v', 's', 'a', 't', '%', '[', '@', 'm']);
+        rest.starts_with(|c: char| c.is_ascii_digit())
+    };
+    let words = line.split_whitespace().map(|word| if is_particular(word) { "_" } else { word });
+    words.collect::<Vec<_>>().join(" ").chars().take(240).collect()
+}
+
+/// How a function fails, if it does. Wrong code has no title yet.
+pub(super) fn symptom(judgement: &Judgement) -> Option<Cause> {
+    let (class, title) = match &judgement.outcome {
+        Outcome::Mismatch => (Class::WrongCode, String::new()),
+        Outcome::Finding(kind) => {
+            let diagnostic = judgement.record.diagnostics.iter().find(|one| one.kind() == Some(&kind.to_string()));
+            (Class::Checker, format!("{kind}: {}", general(diagnostic.map_or("", |one| one.message()))))
+        }
+        Outcome::Crash(how) => (Class::Crash, general(how)),
+        // GlobalISel is unfinished, and says so. Any other fatal error on valid IR is a bug.
+        Outcome::Refused(why) if why.starts_with("LLVM ERROR") && !is_unfinished(why) => (Class::Crash, general(why)),
+        Outcome::Hang => (Class::Hang, String::new()),
+        _ => return None,
+    };
+    Some(Cause { class, title })
+}
+
+pub(super) fn is_unfinished(why: &str) -> bool {
+    why.contains("(in function: ")
+}
+
+pub(super) fn form(text: &str, global_isel: bool, opcodes: BTreeSet<String>) -> Form {
+    let mut operations = wavetank_ir::reduce::operations(text);
+    operations.retain(|operation| !FRAME.contains(&operation.as_str()));
+    Form { global_isel, operations, opcodes }
+}
+
+/// The machine instructions that do the work, without those that move data or wait.
+pub(super) fn working_opcodes(judgement: &Judgement) -> BTreeSet<String> {
+    let is_plumbing = |opcode: &str| {
+        ["mov", "load", "store", "wait", "nop", "delay", "clause", "endpgm", "lane", "msg", "setreg", "code_end"]
+            .iter()
+            .any(|part| opcode.contains(part))
+    };
+    judgement.opcodes.iter().filter(|opcode| !is_plumbing(opcode)).map(|&opcode| opcode.to_owned()).collect()
+}
+
+pub(super) fn switches(form: &Form) -> impl Iterator<Item = &'static Switch> {
+    let has = |mark: &&str| form.operations.iter().chain(&form.opcodes).any(|name| name.contains(mark));
+    SWITCHES.iter().filter(move |switch| switch.marks.iter().any(has))
+}
+
+/// For a reduced kernel. `switch` is the first that makes it pass.
+pub(super) fn title(form: &Form, needs_global_isel: bool, switch: Option<&Switch>) -> String {
+    let has = |starts: &[&str]| {
+        form.operations.iter().any(|operation| starts.iter().any(|start| operation.starts_with(start)))
+    };
+    let theme = THEMES.iter().find(|theme| has(theme.1)).map(|theme| theme.0.to_owned());
+    let what = switch
+        .map(|switch| switch.name.to_owned())
+        .or(theme)
+        .unwrap_or_else(|| Vec::from_iter(form.operations.iter().cloned()).join(" "));
+    if needs_global_isel && switch.is_none() { format!("GlobalISel: {what}") } else { what }
+}
