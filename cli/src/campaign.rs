@@ -21,6 +21,7 @@ use crate::output::{self, Format};
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
+#[command(mut_arg("llc_timeout", |flag| flag.default_value("10").help("How long llc may take on one kernel")))]
 pub(crate) struct Args {
     /// The targets, which share the kernels evenly
     #[arg(long, value_delimiter = ',', value_name = "TARGET,...", required = true)]

@@ -52,10 +52,32 @@ pub(super) fn general(message: &str) -> String {
     let line = line.split("(in function").next().unwrap_or_default();
     let is_particular = |word: &str| {
         let rest = word.trim_start_matches(['(', 'v', 's', 'a', 't', '%', '[', '@', 'm']);
-        rest.starts_with(|c: char| c.is_ascii_digit())
+        rest.starts_with(|c: char| c.is_ascii_digit()) || word.contains("0x")
     };
     let words = line.split_whitespace().map(|word| if is_particular(word) { "_" } else { word });
     words.collect::<Vec<_>>().join(" ").chars().take(240).collect()
+}
+
+/// A rule is about classes of instructions.
+fn without_mnemonics(message: &str) -> String {
+    let classes = [
+        ("v_dual", "VOPD"),
+        ("v_wmma", "WMMA"),
+        ("v_mfma", "MFMA"),
+        ("v_cmp", "a compare"),
+        ("v_", "VALU"),
+        ("s_", "SALU"),
+    ];
+    let is_transcendental = |word: &str| {
+        ["v_rcp", "v_rsq", "v_sqrt", "v_exp", "v_log", "v_sin", "v_cos"].iter().any(|start| word.starts_with(start))
+    };
+    let class = |word| match classes.iter().find(|class| str::starts_with(word, class.0)) {
+        _ if is_transcendental(word) => "a transcendental",
+        Some(class) => class.1,
+        None if word.contains('_') && word.len() > 1 => "a memory instruction",
+        None => word,
+    };
+    message.split(' ').map(class).collect::<Vec<_>>().join(" ")
 }
 
 /// How a function fails, if it does. Wrong code has no title yet.
@@ -64,7 +86,10 @@ pub(super) fn symptom(judgement: &Judgement) -> Option<Cause> {
         Outcome::Mismatch => (Class::WrongCode, String::new()),
         Outcome::Finding(kind) => {
             let diagnostic = judgement.record.diagnostics.iter().find(|one| one.kind() == Some(&kind.to_string()));
-            (Class::Checker, format!("{kind}: {}", general(diagnostic.map_or("", |one| one.message()))))
+            (
+                Class::Checker,
+                format!("{kind}: {}", without_mnemonics(&general(diagnostic.map_or("", |one| one.message())))),
+            )
         }
         Outcome::Crash(how) => (Class::Crash, general(how)),
         // GlobalISel is unfinished, and says so. Any other fatal error on valid IR is a bug.

@@ -34,10 +34,20 @@ impl Suspect<'_> {
     pub fn diagnose(self, plan: &Plan, deadline: Option<Instant>) -> Result<Result<Failure, String>, Diagnostic> {
         let Self { index, text, llc, judgement, symptom } = self;
         let (options, class) = (plan.options(TRIALS), symptom.class);
-        let trial = Trial { llc, options: &options, symptom: &symptom };
-        let Some(first) = trial.alone(text, judgement.input.as_ref())? else {
-            return Ok(Err(format!("{} in its batch, but not by itself", class.name())));
+        let repeat = |llc| Trial { llc, options: &options, symptom: &symptom }.alone(text, judgement.input.as_ref());
+        // In a batch, what GlobalISel refuses is left to SelectionDAG.
+        let mut fallback = llc.clone();
+        fallback.flags.retain(|flag| flag != "-global-isel");
+        let (llc, first) = match repeat(llc)? {
+            Some(first) => (llc, first),
+            None if fallback != *llc
+                && let Some(first) = repeat(&fallback)? =>
+            {
+                (&fallback, first)
+            }
+            None => return Ok(Err(format!("{} in its batch, but not by itself", class.name()))),
         };
+        let trial = Trial { llc, options: &options, symptom: &symptom };
         let candidates = if class == Class::Hang { CANDIDATES_FOR_A_HANG } else { CANDIDATES };
         let (reduced, mut judgement) = trial.reduce(text, first, Budget { candidates, deadline }, true)?;
         let (text, instructions) = (reduced.text, reduced.instructions[1]);

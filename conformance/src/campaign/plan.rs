@@ -118,7 +118,7 @@ impl Plan {
 
     /// The kernel, after a RUN line that says how it is compiled.
     pub fn test_file(&self, index: u64) -> String {
-        super::report::with_run_line(&self.compiler(index), &self.kernel(index))
+        super::report::run_line(&self.compiler(index)) + &self.kernel(index)
     }
 
     /// Also makes sure that llc runs, and knows each target and flag.

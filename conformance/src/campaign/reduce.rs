@@ -69,7 +69,7 @@ impl Trial<'_> {
     /// The judgement that has the symptom, when the text is compiled by itself. `input` is the only one that is tried.
     pub fn alone(&self, text: &str, input: Option<&String>) -> Result<Option<Judgement>, Diagnostic> {
         let mut options = self.options.clone();
-        (options.shrink, options.input) = (true, input.or(self.options.input.as_ref()).cloned());
+        (options.shrink, options.input) = (true, input.cloned());
         Ok(verify::ir("reduced.ll", text, self.llc, &options)?.into_iter().find(|one| self.shows(one)))
     }
 
@@ -113,7 +113,12 @@ impl Trial<'_> {
         let steps_back = [0, 1, 3, 7].into_iter().filter_map(|back| accepted.iter().rev().nth(back));
         let mut best = (text, first);
         for (candidate, input) in steps_back {
-            if let Some(judgement) = self.alone(candidate, input.as_ref())? {
+            // A search gives a shrunk input, but may miss what the candidate's input is known to show.
+            let found = match self.alone(candidate, None)? {
+                None if input.is_some() => self.alone(candidate, input.as_ref())?,
+                found => found,
+            };
+            if let Some(judgement) = found {
                 best = (candidate, judgement);
                 break;
             }

@@ -33,8 +33,8 @@ fn block(language: &str, text: &str) -> String {
     format!("{ticks}{language}\n{}\n{ticks}\n", text.trim_end())
 }
 
-pub(super) fn with_run_line(llc: &Llc, text: &str) -> String {
-    format!("; RUN: llc {} < %s\n\n{}\n", printable(&words(&llc.arguments(""))), text.trim_end())
+pub(super) fn run_line(llc: &Llc) -> String {
+    format!("; RUN: llc {} < %s\n", printable(&words(&llc.arguments(""))))
 }
 
 pub(super) fn cause_line(cause: &Cause) -> String {
@@ -42,7 +42,8 @@ pub(super) fn cause_line(cause: &Cause) -> String {
 }
 
 pub(super) fn reduced_file(llc: &Llc, cause: &Cause, text: &str) -> String {
-    cause_line(cause) + &with_run_line(llc, text)
+    // They come last, so that the report's line numbers hold.
+    format!("{}\n\n{}{}", text.trim_end(), cause_line(cause), run_line(llc))
 }
 
 /// The files of a finding's folder.

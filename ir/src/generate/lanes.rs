@@ -160,7 +160,14 @@ impl Builder<'_> {
                 self.offer(self.scheduling());
             }
         }
-        if sum.bytes() <= 32 && self.chance(60) { c } else { self.extract(c, I32.of(self.below(sum.count))) }
+        let result =
+            if sum.bytes() <= 32 && self.chance(60) { c } else { self.extract(c, I32.of(self.below(sum.count))) };
+        // gfx11 is not exact even so, and what has several right values must not feed another step.
+        if rows == 16 && sum.is_float() {
+            self.output(result);
+            return self.any_integer_step();
+        }
+        result
     }
 
     pub fn scheduling(&self) -> Value {
