@@ -13,6 +13,7 @@ mod mc;
 mod outcome;
 mod output;
 mod run;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
+    /// Compares what llc makes of IR or MIR with what it means, or two builds of a kernel with each other
+    Verify(Box<verify::Args>),
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
     /// Runs case files, and judges what they produce
@@ -52,6 +55,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Mc(args) => mc::run(args),
+            Self::Verify(args) => verify::run(&args),
             Self::Lint(args) => lint::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),

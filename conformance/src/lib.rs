@@ -4,11 +4,13 @@ pub mod assembler;
 mod case;
 pub mod data;
 pub mod llc;
+mod parallel;
 mod process;
 #[doc(hidden)]
 pub mod properties;
 mod setup;
 mod suite;
+pub mod verify;
 
 pub use case::Case;
 pub use setup::{Destination, Prepared, Setup, read_program, three_axes};

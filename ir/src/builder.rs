@@ -126,7 +126,7 @@ impl Builder {
         let as_wide = |other: &Type| other.element().map(Leaf::width) == ty.element().map(Leaf::width);
         self.require(match op {
             Pure::Float(_) | Pure::Elementary(_) => is_float(&ty) && operands[0].ty.element() == ty.element(),
-            Pure::Copy | Pure::Freeze | Pure::Restrict(_) => as_wide(&operands[0].ty),
+            Pure::Freeze | Pure::Restrict(_) => as_wide(&operands[0].ty),
             Pure::Select => as_wide(&operands[1].ty) && as_wide(&operands[2].ty),
             Pure::IntToFloat { .. } => is_float(&ty) && !is_float(&operands[0].ty),
             Pure::Int(_) | Pure::Target(_) => true,

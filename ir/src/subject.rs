@@ -11,7 +11,7 @@ use crate::convention::{Compiled, Convention, Entrance};
 use crate::inputs::{Chooser, Hints, Input, Inputs, Names};
 use crate::run::{Location, Machine, Setting, Source, Space, Stop};
 use crate::text::{Defined, Module, Signature};
-use crate::trial::{Shape, Trial};
+use crate::trial::{Region, Shape, Trial};
 use crate::types::space;
 
 const USUAL_ITEMS: u32 = 64;
@@ -149,6 +149,10 @@ impl Subject {
             }
             _ => self.names.of(location, false),
         }
+    }
+
+    pub fn name_region(&self, region: &Region) -> String {
+        self.name_output(region.start())
     }
 
     pub fn print_input(&self, input: &Input) -> String {

@@ -96,7 +96,6 @@ pub(crate) enum Flush {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pure {
-    Copy,
     Freeze,
     Select,
     Restrict(Arc<Restriction>),
@@ -234,7 +233,7 @@ impl Pure {
             _ if operands.iter().any(|value| value.is_poison()) => Value::Poison,
             _ if operands.iter().zip(cx.operands).any(is_broken) => Value::Poison,
             Self::Restrict(promise) if !cx.is_nominal && !promise.holds(operands[0], cx.result) => Value::Poison,
-            Self::Copy | Self::Freeze | Self::Restrict(_) | Self::Int(_) => operands[0].clone(),
+            Self::Freeze | Self::Restrict(_) | Self::Int(_) => operands[0].clone(),
             Self::Float(op) => op.apply(cx, operands),
             Self::Elementary(op) => op.apply(cx, operands),
             Self::Target(op) => op.apply(cx, operands),

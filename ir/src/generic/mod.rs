@@ -94,6 +94,11 @@ impl Generic {
         }
     }
 
+    /// Why the function cannot be run, if that shows without running it.
+    pub fn obstacle(&self, name: &str) -> Option<ReadError> {
+        self.function(name).err()
+    }
+
     /// Whether the function asks for an id or a pointer that hardware supplies in registers.
     pub fn uses_launch(&self, name: &str) -> bool {
         let is_supplied = |operand: &Operand| {
@@ -262,7 +267,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// Gives `trial.start` as the function leaves it.
-    pub fn run(&self, trial: &Trial, seed: u64) -> Result<Vec<Region>, Discard> {
+    pub fn run(&self, trial: &Trial, seed: u64, work: &mut u64) -> Result<Vec<Region>, Discard> {
         let source = Source::Given(&trial.start, SeedableRng::seed_from_u64(seed));
         let mut machine = Machine::new(
             self.program,
@@ -271,7 +276,9 @@ impl Runner<'_> {
             source,
             trial.work.saturating_mul(WORK_FACTOR).min(1 << 28),
         );
-        machine.run(&self.entry)?;
+        let ending = machine.run(&self.entry);
+        *work += machine.work;
+        ending?;
         let mut end = trial.start.clone();
         for run in machine.memory.written() {
             let space = match run.location.space {

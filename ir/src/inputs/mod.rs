@@ -49,6 +49,12 @@ pub(crate) struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Input(pub(crate) BTreeMap<Location, Entry>);
 
+impl Input {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 pub(crate) struct Inputs<'a> {
     pub input: Input,
     /// Without one, what is not given has its default.

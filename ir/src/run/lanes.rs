@@ -235,9 +235,9 @@ impl LaneOp {
 fn dpp_source(control: usize, lane: usize, size: usize) -> Option<Option<usize>> {
     let (row, place, by) = (lane & !15, lane & 15, control & 15);
     Some(match control {
-        0..0x100 => Some(lane & !3 | control >> (2 * (lane & 3)) & 3),
-        0x101..0x110 => (place + by < 16).then_some(lane + by),
-        0x111..0x120 => place.checked_sub(by).map(|place| row | place),
+        0..=0xff => Some(lane & !3 | control >> (2 * (lane & 3)) & 3),
+        0x101..=0x10f => (place + by < 16).then_some(lane + by),
+        0x111..=0x11f => place.checked_sub(by).map(|place| row | place),
         0x121..0x130 => Some(row | (place + 16 - by) & 15),
         0x130 => (lane + 1 < size).then_some(lane + 1),
         0x134 => Some((lane + 1) % size),

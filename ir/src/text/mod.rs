@@ -127,7 +127,10 @@ impl Module {
 
     /// Why the function cannot be run, if that shows without running it.
     pub fn obstacle(&self, function: &Defined) -> Option<&ReadError> {
-        self.program.globals[function.global].definition.as_ref().err()
+        let globals = &self.program.globals;
+        // What nothing defines keeps the object from loading.
+        let reached = globals.iter().zip(self.reachable([function.global])).filter(|(global, is_reached)| *is_reached && !global.name.starts_with("llvm."));
+        [&globals[function.global]].into_iter().chain(reached.map(|(global, _)| global)).find_map(|global| global.definition.as_ref().err())
     }
 
     /// Whether only other functions can call it, so that it is judged as a part of them.
