@@ -16,6 +16,7 @@ mod outcome;
 mod output;
 mod reduce;
 mod run;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
+    /// Compares what llc makes of IR or MIR with what it means, or two builds of a kernel with each other
+    Verify(Box<verify::Args>),
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
     /// Runs case files, and judges what they produce
@@ -61,6 +64,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Mc(args) => mc::run(args),
+            Self::Verify(args) => verify::run(&args),
             Self::Lint(args) => lint::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Campaign(args) => campaign::run(&args),
