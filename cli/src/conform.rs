@@ -3,6 +3,7 @@
 //! A suite is a variant of `Suite`, and a function that gives its tests' names to the `Selection` and makes `Job`s of
 //! those that come back. Threads, time limits, the baseline and the reports follow from that.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -10,12 +11,14 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use wavetank_conformance::assembler::{self, Search};
+use wavetank_conformance::llc::Llc;
 use wavetank_conformance::suite::{Baseline, Job, Pattern, Runner, Selection, isa};
-use wavetank_conformance::{Case, Shard, find_cases};
+use wavetank_conformance::{Case, Shard, find_cases, legalizer};
 use wavetank_emu::launch::Settings;
 use wavetank_isa::{Family, Target};
 use wavetank_report::{Diagnostic, Part, Record, Severity, Verdict};
 
+use crate::compiler::CompilerArgs;
 use crate::files::{self, Draft};
 use crate::launch::SettingsArgs;
 use crate::outcome::{Outcome, Refusal, Status};
@@ -53,9 +56,14 @@ pub(crate) struct Args {
     /// How many instructions the suite `assembler` generates for each target
     #[arg(long, value_name = "N", default_value = "4000", value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
-    /// Runs nothing, and writes the suite `isa` as code objects with their launches and results
+    /// Runs nothing, and writes the suite `isa` as code objects with their launches and results, or `legalizer` as MIR
     #[arg(long, value_name = "DIR", conflicts_with_all = ["junit", "json", "baseline", "write_baseline"])]
     export: Option<PathBuf>,
+    /// Also writes the suite `legalizer` as a page that crosses opcodes with types
+    #[arg(long, value_name = "FILE", conflicts_with = "export")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    compiler: CompilerArgs,
     #[command(flatten)]
     reports: Reports,
     #[command(flatten)]
@@ -86,6 +94,8 @@ enum Suite {
     Cases,
     /// The built-in kernels, whose results are from AMD's guides
     Isa,
+    /// An llc's GlobalISel, on generic opcodes crossed with types
+    Legalizer,
     /// An llvm-mc, on generated instructions, bytes and lines
     Assembler,
     /// An llvm-mc's operations and opcodes, against wavetank's
@@ -116,9 +126,18 @@ pub(crate) fn run(args: &Args) -> Outcome {
     };
     let (settings, mut runner) = (args.settings.over(Settings::default()), Runner::default());
     (runner.threads, runner.time_limit) = (settings.threads, args.timeout);
+    let mut sources = HashMap::new();
     match args.suite {
         Suite::Cases => runner.run(cases(args, &mut selection, runner.thread_count())?, &mut progress)?,
         Suite::Isa => runner.run(built_in(args, &mut selection), &mut progress)?,
+        Suite::Legalizer => {
+            let mut jobs = Vec::new();
+            for (llc, cases) in generic_cases(args, &mut selection)? {
+                jobs.extend(legalizer::jobs(&cases, &llc, settings.seed.unwrap_or(0)));
+                sources.extend(cases.into_iter().map(|case| ((case.name.clone(), Some(llc.target.to_string())), case)));
+            }
+            runner.run(jobs, &mut progress)?;
+        }
         Suite::Assembler => {
             let search = Search::Random { count: args.count, seed: settings.seed.unwrap_or(0) };
             other_assembler(args, &mut selection, search, &mut progress)?;
@@ -133,6 +152,12 @@ pub(crate) fn run(args: &Args) -> Outcome {
         }
     }
     records.sort_by_key(|record| selection.position(record));
+    if let Some(path) = &args.html {
+        let source =
+            |record: &Record| sources.get(&(record.name.clone(), record.target.clone())).map(legalizer::Case::mir);
+        Draft::new(path, |file| wavetank_report::write_matrix(std::io::BufWriter::new(file), &records, &source))?
+            .commit()?;
+    }
     let ((index, count), positions) = (args.shard.numbers(), records.iter().map(|record| selection.position(record)));
     let part = (count > 1).then(|| Part { index, count, positions: positions.collect() });
     let suite = args.suite.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
@@ -146,6 +171,15 @@ fn no_cases() -> Diagnostic {
 }
 
 impl Args {
+    /// One for each target.
+    fn compilers(&self) -> Result<Vec<Llc>, Diagnostic> {
+        let usual = [Family::Gfx942, Family::Gfx1250].map(Family::target);
+        (if self.mcpu.is_empty() { &usual[..] } else { &self.mcpu })
+            .iter()
+            .map(|&target| self.compiler.llc(target))
+            .collect()
+    }
+
     /// Refuses flags that the suite would pass over.
     fn check(&self) -> Result<(), Refusal> {
         let judges_an_assembler = matches!(self.suite, Suite::Assembler | Suite::Table);
@@ -153,15 +187,20 @@ impl Args {
             Err(Diagnostic::error("cases do not use --llvm-mc").help("add `--suite assembler`"))?;
         } else if self.timeout.is_some() && judges_an_assembler {
             Err(Diagnostic::error("this suite has its own time limit, and takes no --timeout"))?;
-        } else if self.export.is_some() && self.suite != Suite::Isa {
-            Err(Diagnostic::error("only the built-in suite can be exported").help("add `--suite isa`"))?;
+        } else if self.html.is_some() && self.suite != Suite::Legalizer {
+            Err(Diagnostic::error("only the suite `legalizer` has a page"))?;
+        } else if self.compiler.llc.is_some() && !matches!(self.suite, Suite::Legalizer) {
+            Err(Diagnostic::error("this suite does not use --llc")
+                .help("add `--suite legalizer` or `--suite scheduler`"))?;
+        } else if self.export.is_some() && !matches!(self.suite, Suite::Isa | Suite::Legalizer) {
+            Err(Diagnostic::error("this suite cannot be exported").help("add `--suite isa` or `--suite legalizer`"))?;
         } else if !self.paths.is_empty() && self.suite != Suite::Cases {
             Err(Diagnostic::error("this suite makes its own inputs, and takes no PATH"))?;
         }
         // A baseline may be replaced by its own update, but not by a report.
         let reports = self.reports.junit.iter().chain(&self.reports.json);
         reports.into_iter().try_for_each(|report| files::keep_inputs(report, self.baseline.as_slice()))?;
-        files::check_outputs(&self.reports.files(), &[])
+        files::check_outputs(&[self.reports.files(), self.html.as_deref().into_iter().collect()].concat(), &[])
     }
 }
 
@@ -199,14 +238,38 @@ fn built_in(args: &Args, selection: &mut Selection) -> Vec<Job> {
     selection.choose(isa::tests(&args.mcpu), |test| test.name.clone()).into_iter().map(job).collect()
 }
 
+fn generic_cases(args: &Args, selection: &mut Selection) -> Result<Vec<(Llc, Vec<legalizer::Case>)>, Refusal> {
+    let compilers = args.compilers()?;
+    let of_target = |(index, llc)| legalizer::cases(llc).into_iter().map(move |case| (index, case));
+    let mut chosen = vec![Vec::new(); compilers.len()];
+    for (index, case) in
+        selection.choose(compilers.iter().enumerate().flat_map(of_target), |(_, case)| case.name.clone())
+    {
+        chosen[index].push(case);
+    }
+    Ok(compilers.into_iter().zip(chosen).collect())
+}
+
 fn export(args: &Args, selection: &mut Selection, folder: &Path) -> Outcome {
-    let tests = selection.choose(isa::tests(&args.mcpu), |test| test.name.clone());
-    if tests.is_empty() {
+    let count = if args.suite == Suite::Legalizer {
+        let target = args.mcpu.first().copied().unwrap_or(Family::Gfx942.target());
+        let llc = args.compiler.llc(target).unwrap_or_else(|_| Llc::new("llc", target));
+        let cases = selection.choose(legalizer::cases(&llc), |case| case.name.clone());
+        std::fs::create_dir_all(folder).map_err(|error| Diagnostic::error(format!("{}: {error}", folder.display())))?;
+        cases
+            .iter()
+            .try_for_each(|case| files::write(&folder.join(format!("{}.mir", case.name)), case.mir().as_bytes()))?;
+        cases.len()
+    } else {
+        let tests = selection.choose(isa::tests(&args.mcpu), |test| test.name.clone());
+        tests.iter().try_for_each(|test| test.export(folder))?;
+        tests.len()
+    };
+    if count == 0 {
         return Err(no_cases().into());
     }
-    tests.iter().try_for_each(|test| test.export(folder))?;
     let mut out = output::stdout();
-    writeln!(out, "{} cases are in {}", tests.len(), folder.display())?;
+    writeln!(out, "{count} cases are in {}", folder.display())?;
     out.flush()?;
     Ok(Status::Clean)
 }

@@ -20,10 +20,10 @@ pub(crate) enum Status {
 impl From<Verdict> for Status {
     fn from(verdict: Verdict) -> Self {
         match verdict {
-            Verdict::Passed => Self::Clean,
+            Verdict::Passed | Verdict::Known => Self::Clean,
             Verdict::Failed => Self::Found,
             Verdict::Invalid => Self::BadInput,
-            Verdict::NotJudged => Self::NotJudged,
+            Verdict::NotJudged | Verdict::Skipped => Self::NotJudged,
         }
     }
 }

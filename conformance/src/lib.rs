@@ -4,13 +4,14 @@ pub mod assembler;
 pub mod campaign;
 mod case;
 pub mod data;
+pub mod legalizer;
 pub mod llc;
 mod parallel;
 mod process;
 #[doc(hidden)]
 pub mod properties;
 mod setup;
-mod suite;
+pub mod suite;
 pub mod verify;
 
 pub use case::Case;

@@ -75,6 +75,15 @@ impl Llc {
         })
     }
 
+    /// The target, with the wave size that the flags ask for.
+    pub(crate) fn target_of_flags(&self) -> Target {
+        let features = self
+            .values_of("mattr")
+            .flat_map(|list| list.split(','))
+            .filter(|feature| feature.contains("wavefrontsize"));
+        features.fold(self.target, |target, feature| target.with_attributes(feature).unwrap_or(target))
+    }
+
     /// The triple that a text is compiled for, if the flags or the text name one.
     pub(crate) fn triple<'a>(&'a self, text: &'a str) -> Option<&'a str> {
         let in_line = |line: &'a str| {

@@ -50,6 +50,8 @@ pub(crate) struct Function {
     /// The first is the entry.
     pub blocks: Vec<Block>,
     pub slots: u32,
+    /// The slots of the values that serve as buffer descriptors.
+    pub descriptors: Vec<u32>,
     pub denormals: Denormals,
     pub schedule: crate::run::Schedule,
 }
@@ -187,6 +189,11 @@ pub(crate) enum Op {
     /// A pointer and a number of bytes.
     Offset(Flags),
     CastSpace,
+    /// The address of so many bytes, from a descriptor, an index and two offsets.
+    InBuffer {
+        bytes: u64,
+        is_indexed: bool,
+    },
     /// A number of bytes.
     Allocate {
         alignment: u64,

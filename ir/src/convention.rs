@@ -108,6 +108,8 @@ pub(crate) struct Entrance<'a> {
     pub end: u64,
     /// How many pointers there have been into global memory, LDS and scratch.
     pub pointers: [u32; 3],
+    /// The parameters that serve as buffer descriptors.
+    pub descriptors: Vec<usize>,
 }
 
 impl Entrance<'_> {
@@ -135,15 +137,19 @@ impl Entrance<'_> {
             let is_plain = parameter.name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '_'));
             let name = if is_plain { format!("%{}", parameter.name) } else { format!("%{index}") };
             self.code.check_size(&parameter.ty)?;
+            let is_descriptor = parameter.ty.width() == 128 && self.descriptors.contains(&index);
+            let read_as =
+                if is_descriptor { Leaf::Pointer(space::BUFFER_RESOURCE).into() } else { parameter.ty.clone() };
             if convention == Convention::Kernel {
-                operands.push(self.kernel_argument(name, parameter)?);
+                let value = self.kernel_argument(name, parameter, &read_as)?;
+                operands.push(self.code.splice(parameter.ty.clone(), &[value])?);
                 continue;
             }
             if parameter.attributes.by_value.is_some() {
                 return Err(self.code.unmodelled("entering a function with a `byval` argument"));
             }
             let mut parts = Vec::new();
-            for (offset, ty) in parameter.ty.parts() {
+            for (offset, ty) in read_as.parts() {
                 let is_skipped = !parameter.attributes.is_in_register && pixel_inputs.next() == Some(false);
                 let name = if offset == 0 { name.clone() } else { format!("{name}.at{offset}") };
                 parts.push(if is_skipped {
@@ -179,7 +185,7 @@ impl Entrance<'_> {
         Ok(access)
     }
 
-    fn kernel_argument(&mut self, name: String, Parameter { ty, attributes, .. }: &Parameter) -> Built {
+    fn kernel_argument(&mut self, name: String, Parameter { ty, attributes, .. }: &Parameter, read_as: &Type) -> Built {
         let stored = attributes.by_reference.as_ref().unwrap_or(ty);
         let alignment =
             attributes.alignment.filter(|_| attributes.by_reference.is_some()).unwrap_or(stored.alignment());
@@ -193,8 +199,8 @@ impl Entrance<'_> {
         if attributes.by_reference.is_some() {
             return Ok(Operand { ty: ty.clone(), ..pointer });
         }
-        let access = self.access(&name, ty, attributes)?;
-        self.code.load(ty, pointer, access)
+        let access = self.access(&name, read_as, attributes)?;
+        self.code.load(read_as, pointer, access)
     }
 
     fn argument(&mut self, name: String, ty: &Type, attributes: &Attributes, free: &mut Free) -> Built {

@@ -1,10 +1,12 @@
 //! What each intrinsic does, in terms of the operations that a run knows.
 
+use wavetank_isa::Family;
+
 use crate::builder::{Builder, Built, elements};
 use crate::code::{Op, Operand, Sync};
-use crate::eval::{Flags, FloatOp, IntOp, OutOfRange, Overflow, Pure, TargetOp};
+use crate::eval::{Flags, FloatOp, IntOp, OutOfRange, Overflow, Pure, Relation, TargetOp};
 use crate::operations::{self, named};
-use crate::run::{LaneOp, Matrix, Query};
+use crate::run::{LaneOp, Matrix, PRIVATE_APERTURE, Query, SHARED_APERTURE};
 use crate::types::{Leaf, Type, space};
 use crate::value::{Format, Object, Rounding, Value};
 
@@ -185,6 +187,15 @@ fn amdgcn(code: &mut Builder, name: &str, call: &Call<'_>) -> Built<Option<Opera
             code.operate(Pure::FloatToFloat(Rounding::TowardZero), flags, ty, &[pair])?
         }
         ("sdot2" | "sdot4" | "sdot8" | "udot2" | "udot4" | "udot8", _) => dot(code, name, call.first(code)?)?,
+        ("is.shared" | "is.private", _) if code.target.family() != Family::Gfx1250 || name == "is.shared" => {
+            let aperture = if name == "is.shared" { SHARED_APERTURE } else { PRIVATE_APERTURE };
+            let high = code.splice_spans(Leaf::I32.into(), &[(&call.first::<1>(code)?[0], 32..64)])?;
+            code.int(
+                IntOp::Compare(Relation::Equal, false),
+                &[&high, &Operand::int(Leaf::I32, (aperture >> 32) as i64)],
+            )?
+        }
+        _ if name.contains("buffer.") => return code.buffer(name, call),
         _ => return across_lanes(code, name, call),
     }))
 }
@@ -209,6 +220,7 @@ fn across_lanes(code: &mut Builder, name: &str, call: &Call<'_>) -> Built<Option
     let Call { ty, arguments, .. } = *call;
     let op = match name {
         "readfirstlane" => LaneOp::ReadFirst,
+        "set.inactive" | "wwm" | "strict.wwm" | "wqm" | "softwqm" | "strict.wqm" => LaneOp::WholeWave,
         "readlane" => LaneOp::Read,
         "writelane" => LaneOp::Write,
         "ballot" => LaneOp::Ballot,

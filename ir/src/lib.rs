@@ -14,6 +14,8 @@ pub mod mir;
 mod operations;
 #[doc(hidden)]
 pub mod oracle;
+#[doc(hidden)]
+pub mod properties;
 pub mod reduce;
 mod run;
 mod search;

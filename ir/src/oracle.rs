@@ -86,6 +86,7 @@ impl Module {
             has_fixed_hidden_arguments: true,
             buffer_bytes: None,
             dereferenceable: 0,
+            has_strides: false,
         };
         let source = Source::Chosen(Inputs { input: Input::default(), chooser: None, setting: &setting });
         let values =

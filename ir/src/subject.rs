@@ -85,7 +85,13 @@ impl Subject {
         }
         let (mut code, mut names) = (Builder::new(signature.target), Names::default());
         (code.line, code.function.denormals) = (returns_at, signature.attributes.denormals());
-        let mut entrance = Entrance { code, names: &mut names, end: 0, pointers: [0; 3] };
+        let descriptors = match &program.globals[function.global].definition {
+            Ok(Definition::Function(body)) => (0..body.parameters.len())
+                .filter(|&index| body.descriptors.contains(&body.parameters[index].slot))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let mut entrance = Entrance { code, names: &mut names, end: 0, pointers: [0; 3], descriptors };
         entrance.enter(signature, convention, function.global as u32, compiled)?;
         entrance.code.exit(Exit::Return(None));
         let (entry, is_kernel) = (entrance.code.finish(), convention == Convention::Kernel);
@@ -93,6 +99,7 @@ impl Subject {
             target: signature.target,
             static_lds: compiled.static_lds,
             has_dynamic_lds,
+            has_strides: hints.uses_strides,
             private_end: if is_kernel { 0 } else { entrance.end },
             explicit_arguments: if is_kernel { entrance.end } else { 0 },
             has_fixed_hidden_arguments: module.has_fixed_hidden_arguments,

@@ -4,6 +4,7 @@ mod assembly;
 mod coverage;
 mod diagnostic;
 mod lint;
+mod matrix;
 mod record;
 mod run;
 mod sarif;
@@ -12,6 +13,7 @@ mod suppress;
 
 pub use coverage::{write_coverage, write_coverage_json};
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, Severity, printable};
-pub use record::{Record, Values, Verdict, write_json, write_junit};
+pub use matrix::write_matrix;
+pub use record::{Merged, Part, Record, Values, Verdict, write_json, write_junit, write_suite_json};
 pub use sarif::write_sarif;
 pub use suppress::Suppressions;

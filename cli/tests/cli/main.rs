@@ -4,6 +4,7 @@ mod assembler;
 mod bad_input;
 mod cases;
 mod checks;
+mod ci;
 mod coverage;
 mod docs;
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Context;
-use super::float::over_corners;
+use super::float::{is_moderate, over_corners};
 use crate::value::{Floats, Format, Int, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,8 +65,14 @@ impl TargetOp {
             }
             Self::Fract | Self::MulLegacy | Self::Median | Self::Clamp => self.on_sets(cx, operands).map(Value::from),
             Self::DivScale | Self::DivScaleFlag | Self::DivFmas | Self::DivFixup => {
-                // The guides do not describe these well enough to hold hardware to them.
-                known.filter(|_| cx.is_nominal).map(|known| self.divide(cx.format(), &known))
+                // The guides do not describe the edges well enough to hold hardware to them.
+                let is_ordinary = |value: &&Value| {
+                    Some(value.floats(cx.format())).is_some_and(|set| is_moderate(set) && !set.meets(-0.0, 0.0))
+                };
+                let floats = &operands[..if matches!(self, Self::DivFmas | Self::DivFixup) { 3 } else { 2 }];
+                known
+                    .filter(|_| cx.is_nominal || floats.iter().all(is_ordinary))
+                    .map(|known| self.divide(cx.format(), &known))
             }
             _ => {
                 known.and_then(|known| self.on_bits(cx, &known)).map(|bits| Value::Exact(bits.wrap(cx.result.width())))

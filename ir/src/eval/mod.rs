@@ -225,7 +225,7 @@ impl Pure {
         if let Self::Int(op) = self {
             return op.apply(cx, operands);
         }
-        let promises = cx.has(Flags::NNAN | Flags::NINF) && !cx.is_nominal;
+        let promises = cx.has(Flags::NNAN | Flags::NINF);
         let is_broken = |(value, leaf): (&&Value, Leaf)| promises && cx.breaks_promise(value, leaf);
         let result = match self {
             Self::Freeze if operands[0].is_poison() => Value::any(cx.result.width()),

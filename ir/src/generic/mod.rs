@@ -65,6 +65,9 @@ impl Generic {
             let mut lowered = Lowered { global, line, properties: Properties::new(), pointers: Vec::new() };
             let signature = signatures.get(&global);
             globals[global].definition = function.properties().and_then(|properties| {
+                if properties.get("machineFunctionInfo.highBitsOf32BitAddress").is_some_and(|bits| bits != "0") {
+                    return Err(ReadError::new(line, "`highBitsOf32BitAddress` is not modelled"));
+                }
                 let denormals = denormals(&properties)
                     .or(signature.map(|signature| signature.attributes.denormals()))
                     .unwrap_or_default();
@@ -137,6 +140,7 @@ impl Generic {
             has_fixed_hidden_arguments: true,
             buffer_bytes: wishes.buffer_bytes,
             dereferenceable: 0,
+            has_strides: hints.uses_strides,
         };
         for global in &self.program.globals {
             if let Ok(Definition::Variable(variable @ Variable { space: space::LOCAL, .. })) = &global.definition {

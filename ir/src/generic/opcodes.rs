@@ -24,7 +24,7 @@ const IDLE: &[&str] = &[
 const INTRINSICS: &[(&str, &str)] = &[
     ("G_FFREXP", "frexp"), ("G_FSINCOS", "sincos"), ("G_LROUND", "lround"), ("G_LLROUND", "llround"), ("G_INTRINSIC_LRINT", "lrint"),
     ("G_INTRINSIC_LLRINT", "llrint"), ("G_MEMCPY", "memcpy"), ("G_MEMCPY_INLINE", "memcpy"), ("G_MEMMOVE", "memmove"),
-    ("G_MEMSET", "memset"), ("G_TRAP", "trap"), ("G_DEBUGTRAP", "trap"), ("G_FMAD", "amdgcn.fmad.ftz"),
+    ("G_MEMSET", "memset"), ("G_TRAP", "trap"), ("S_TRAP", "trap"), ("G_DEBUGTRAP", "trap"), ("G_FMAD", "amdgcn.fmad.ftz"),
     ("G_INTRINSIC_FPTRUNC_ROUND", "fptrunc.round"), ("G_STACKSAVE", "stacksave"), ("G_READCYCLECOUNTER", "readcyclecounter"),
     ("G_READSTEADYCOUNTER", "readsteadycounter"), ("V_READFIRSTLANE_B32", "amdgcn.readfirstlane"),
 ];

@@ -24,6 +24,11 @@ pub(crate) struct Hints {
     formats: Vec<Format>,
     /// Pointers must then be valid.
     dereferences: bool,
+    /// Arguments are then likely to be offsets, which must be aligned and must not wrap.
+    uses_buffers: bool,
+    pub uses_strides: bool,
+    /// Of the integers that it computes with.
+    widths: Vec<u32>,
 }
 
 impl Hints {
@@ -44,6 +49,9 @@ impl Hints {
                     Op::CopyBytes { .. } | Op::SetBytes { .. } => true,
                     _ => false,
                 };
+                if let Op::InBuffer { is_indexed, .. } = instruction.op {
+                    (self.uses_buffers, self.uses_strides) = (true, self.uses_strides || is_indexed);
+                }
                 for operand in &instruction.operands {
                     let Some(leaf) = operand.ty.element() else { continue };
                     let constants = operand.values().unwrap_or_default().iter().filter_map(Value::exact);
@@ -52,7 +60,10 @@ impl Hints {
                             self.formats.push(format);
                             self.floats.extend(constants.map(|bits| format.decode(bits.low())));
                         }
-                        _ => self.integers.extend(constants.map(|bits| bits.signed(leaf.width()))),
+                        _ => {
+                            self.widths.push(leaf.width());
+                            self.integers.extend(constants.map(|bits| bits.signed(leaf.width())));
+                        }
                     }
                 }
             }
@@ -60,6 +71,8 @@ impl Hints {
         self.integers.sort_unstable();
         self.integers.dedup();
         self.integers.truncate(MAX_CONSTANTS);
+        self.widths.sort_unstable();
+        self.widths.dedup();
         self.formats.sort_unstable();
         self.formats.dedup();
     }
@@ -106,9 +119,11 @@ impl<'a> Chooser<'a> {
         Self { hints, seed, tameness, weights, uniform_eighths, visits: FxHashMap::default(), recent: Vec::new() }
     }
 
-    pub fn choose(&mut self, request: &Request<'_>, default: &Int) -> Int {
+    pub fn choose(&mut self, request: &Request<'_>, default: &Int, is_argument: bool) -> Int {
         let (leaf, item) = (request.leaf, usize::from(request.item));
-        if matches!(leaf, Leaf::Pointer(space::FLAT..=space::CONSTANT_32)) && self.hints.dereferences {
+        if matches!(leaf, Leaf::Pointer(space::FLAT..=space::CONSTANT_32)) && self.hints.dereferences
+            || leaf == Leaf::Pointer(space::BUFFER_RESOURCE) && self.hints.uses_buffers
+        {
             return default.clone();
         }
         let visits = self.visits.entry((request.site, request.item)).or_default();
@@ -126,14 +141,16 @@ impl<'a> Chooser<'a> {
         };
         let is_allowed =
             |bits: &Int| request.restriction.is_none_or(|promise| promise.holds(&Value::Exact(bits.clone()), leaf));
-        let bits = (0..32).map(|_| draw.scalar(leaf).wrap(leaf.width())).find(is_allowed).unwrap_or_else(|| {
-            match request.restriction {
+        let is_offset = is_argument && self.hints.uses_buffers && leaf == Leaf::I32;
+        let bits = (0..32)
+            .map(|_| if is_offset { Int::from(16 * draw.below(32)) } else { draw.scalar(leaf) }.wrap(leaf.width()))
+            .find(is_allowed)
+            .unwrap_or_else(|| match request.restriction {
                 Some(Restriction::Ranges(ranges)) => {
                     ranges.first().map_or(Int::ZERO, |range| range.0.wrap(leaf.width()))
                 }
                 _ => Int::ZERO,
-            }
-        });
+            });
         let padded = match request.padding {
             Padding::Natural => bits.clone(),
             Padding::Ignored => Int::from(draw.random.random::<u64>()) << leaf.width() | &bits,
@@ -200,7 +217,8 @@ impl Draw<'_> {
 
     /// A width at which hardware, or a narrower type, may cut the value.
     fn inner_width(&mut self, width: u32) -> u32 {
-        let usual = self.one_of(&[8, 16, 16, 24, 32, 32, 64, 128]);
+        let own = self.hints.widths.choose(&mut self.random).copied().filter(|own| (2..width).contains(own));
+        let usual = own.unwrap_or(self.one_of(&[8, 16, 16, 24, 32, 32, 64, 128]));
         if usual < width && self.below(2) == 0 { usual } else { width }
     }
 

@@ -10,7 +10,7 @@ pub(crate) use names::{Names, SINKS};
 
 use crate::code::Padding;
 use crate::eval::Restriction;
-use crate::run::{LDS_BYTES, Location, Setting, Space, buffer_address};
+use crate::run::{LDS_BYTES, Location, Setting, Space, buffer_address, descriptor};
 use crate::types::{Leaf, space};
 use crate::value::Int;
 
@@ -79,7 +79,12 @@ impl Inputs<'_> {
             return (start.offset, entry.bytes, entry.bits.clone());
         }
         let default = default_of(location, request, self.setting);
-        let bits = self.chooser.as_mut().map_or_else(|| default.clone(), |chooser| chooser.choose(request, &default));
+        let bits = self.chooser.as_mut().map_or_else(
+            || default.clone(),
+            |chooser| {
+                chooser.choose(request, &default, location.space.is_register() || location.space == Space::Kernarg)
+            },
+        );
         let Request { leaf, bytes, site, item, .. } = *request;
         entries.insert(location, Entry { bits: bits.clone(), bytes, default, leaf, site, item });
         (location.offset, bytes, bits)
@@ -101,6 +106,9 @@ fn default_of(location: Location, request: &Request<'_>, setting: &Setting) -> I
         space::CONSTANT_32 => ((1 + buffer % 128) << 24) + 1024 * position,
         space::LOCAL => setting.lds_start() + buffer % lds_buffers * LDS_BUFFER + position % 64 * 128,
         space::PRIVATE => 256 * (1 + buffer % 6),
+        space::BUFFER_RESOURCE => {
+            return descriptor(setting.target, buffer_address(request.buffer) + (position << 25), setting.has_strides);
+        }
         _ => 0,
     })
 }

@@ -164,6 +164,9 @@ impl Machine<'_> {
             Space::Variable(index) => self.variable(index).is_some_and(|variable| variable.is_constant),
             space => matches!(space, Space::Kernarg | Space::Packet),
         };
+        if location.space == Space::Nowhere {
+            return Ok(());
+        }
         if is_constant {
             self.fault(item, line, "a store to constant memory");
         }

@@ -19,7 +19,7 @@ const BUFFER_START: u64 = (1 << 37) - 2048;
 const LOW_MEMORY: u64 = 1 << 40;
 /// Where objects lie when they need a number: at multiples of 4 GiB from here.
 const OBJECTS: u64 = 1 << 44;
-const FIRST_GLOBAL: u64 = 2;
+const FIRST_GLOBAL: u64 = 3;
 
 pub(crate) const LDS_BYTES: u64 = 1 << 16;
 /// What a variable of unknown size in LDS is given.
@@ -48,6 +48,7 @@ pub enum Space {
     Variable(u32),
     Stack(u32, u16),
     Packet,
+    Nowhere,
 }
 
 impl Space {
@@ -141,6 +142,7 @@ impl Machine<'_> {
             Object::Stack(index) => (Space::Stack(index, item), self.stack[index as usize].size),
             Object::Kernarg => (Space::Kernarg, self.setting.hidden_arguments() + 256),
             Object::Packet => (Space::Packet, 64),
+            Object::Nowhere => (Space::Nowhere, 1 << 20),
             Object::Sgprs => (Space::Sgpr(item), 1 << 20),
             Object::Vgprs => (Space::Vgpr(item), 1 << 20),
             Object::Agprs => (Space::Agpr(item), 1 << 20),
@@ -177,6 +179,7 @@ impl Machine<'_> {
         match address.checked_sub(OBJECTS).filter(|_| self.is_concrete())? >> 32 {
             0 => Some(Object::Kernarg),
             1 => Some(Object::Packet),
+            2 => Some(Object::Nowhere),
             number => Some(number - FIRST_GLOBAL)
                 .filter(|&index| index < self.program.globals.len() as u64)
                 .map(|index| Object::Global(index as u32)),
@@ -223,6 +226,7 @@ impl Machine<'_> {
             Object::Stack(index) => PRIVATE_APERTURE | FRAMES.wrapping_add(self.stack[index as usize].offset),
             Object::Private => PRIVATE_APERTURE,
             Object::Packet => numbered(1),
+            Object::Nowhere => numbered(2),
             _ => numbered(0),
         };
         Int::from(start.wrapping_add_signed(offset)).wrap(width)

@@ -30,6 +30,8 @@ impl<'a> Computation<'a> {
         let operand = |index: usize| instruction.operands.get(index).map(|operand| &operand.ty);
         let operands = std::array::from_fn(|index| operand(index).and_then(|ty| ty.element()).unwrap_or(Leaf::BOOL));
         let flags = if let Op::Pure(_, flags) | Op::Offset(flags) = instruction.op { flags } else { Flags::empty() };
+        // Passes leave stale promises behind, which harm nothing until something relies on them.
+        let flags = if is_nominal { flags & Flags::EDGE_IS_POISON } else { flags };
         let result = instruction.result.ty.element().unwrap_or(Leaf::BOOL);
         let is_vector = std::array::from_fn(|index| operand(index).is_some_and(|ty| ty.count() > 1));
         Self { instruction, target, cx: Context { flags, denormals, operands, result, is_nominal, gave_up }, is_vector }
@@ -68,6 +70,9 @@ impl<'a> Computation<'a> {
             },
             Op::Offset(_) => self.offset(own(0), own(1)),
             Op::CastSpace => self.cast(own(0)),
+            Op::InBuffer { bytes, is_indexed } => {
+                super::buffer::address(self.target, *bytes, *is_indexed, [0, 1, 2, 3].map(own))?
+            }
             _ => return Err("an operation that is not constant"),
         })
     }
@@ -97,7 +102,7 @@ impl<'a> Computation<'a> {
                 // A buffer pointer's offset carries into nothing.
                 let counted = if width > 64 { index_width } else { width };
                 let sum = (base >> counted << counted) | (base + by.signed(index_width)).wrap(counted);
-                if is_poison && !self.cx.is_nominal { Value::Poison } else { Value::Exact(sum.wrap(width)) }
+                if is_poison { Value::Poison } else { Value::Exact(sum.wrap(width)) }
             }
             (Value::Poison, _) | (_, Value::Poison) => Value::Poison,
             _ => self.lose(),

@@ -38,6 +38,7 @@ impl Machine<'_> {
         };
         match space {
             Space::Stack(..) => Record::initial(offset, request.bytes, Value::any(8 * request.bytes)),
+            Space::Nowhere => byte(Some(0)),
             Space::Packet => byte(self.packet_byte(offset)),
             Space::Kernarg if offset >= self.setting.hidden_arguments() => {
                 byte(self.hidden_byte(offset - self.setting.hidden_arguments()))

@@ -18,6 +18,8 @@ pub(crate) enum LaneOp {
     /// What any active lane has.
     ReadAny,
     Ballot,
+    /// A copy, if all lanes are active. What the others would add is not modelled.
+    WholeWave,
     /// The lane's own bit of a mask. In MIR the other bits may differ between lanes.
     OwnBit {
         must_be_uniform: bool,
@@ -53,6 +55,7 @@ impl LaneOp {
             | Self::OwnBit { .. }
             | Self::OtherHalf
             | Self::Reduce(_) => 1,
+            Self::WholeWave => 1,
             Self::Write => 3,
             Self::Rows { per_lane: true, .. } => 5,
             Self::Dpp | Self::Rows { .. } => 6,
@@ -161,6 +164,7 @@ impl LaneOp {
         let addressed = |lane: usize| Some(wave.number(0, lane)? / 4 % wave.reach + lane / wave.reach * wave.reach);
         match self {
             Self::ReadFirst => from(0, wave.lanes().next()?),
+            Self::WholeWave => from(0, lane).filter(|_| wave.lanes().count() == size),
             Self::ReadAny if cx.is_nominal => from(0, wave.lanes().next()?),
             Self::ReadAny => wave.lanes().filter_map(|lane| from(0, lane)).reduce(|a, b| a.join(&b, cx.result)),
             Self::Read => from(0, wave.uniform(1)?),

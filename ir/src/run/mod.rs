@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+mod buffer;
 mod compute;
 mod frame;
 mod initial;
@@ -21,6 +22,7 @@ pub(crate) use address::{
     DYNAMIC_LDS_BYTES, DYNAMIC_STACK, LDS_BYTES, Location, PRIVATE_APERTURE, SHARED_APERTURE, buffer_address, buffer_of,
 };
 pub use address::{STACK_START, Space};
+pub(crate) use buffer::descriptor;
 pub(crate) use compute::fold;
 use frame::Frame;
 pub(crate) use lanes::LaneOp;
@@ -59,6 +61,8 @@ pub(crate) struct Setting {
     pub buffer_bytes: Option<u64>,
     /// Behind any pointer, bytes that compiled code may read although the IR does not.
     pub dereferenceable: u64,
+    /// Whether descriptors among the inputs are for indexed accesses.
+    pub has_strides: bool,
 }
 
 impl Setting {
@@ -243,7 +247,13 @@ impl<'a> Machine<'a> {
             instruction.operands.iter().map(|operand| operand.ty.count()).fold(instruction.result.ty.count(), u64::max);
         self.spend(4 + items.len() as u64 * breadth.max(1))?;
         match &instruction.op {
-            Op::Pure(..) | Op::Splice(_) | Op::ExtractElement | Op::InsertElement | Op::Offset(_) | Op::CastSpace => {
+            Op::Pure(..)
+            | Op::Splice(_)
+            | Op::ExtractElement
+            | Op::InsertElement
+            | Op::Offset(_)
+            | Op::CastSpace
+            | Op::InBuffer { .. } => {
                 self.compute(frame, instruction, items);
             }
             Op::Allocate { alignment } => self.allocate(frame, instruction, *alignment, items),

@@ -85,6 +85,12 @@ impl<'a> Parser<'a> {
                 _ => self.skip(),
             }
         }
+        if attributes
+            .get("amdgpu-32bit-address-high-bits")
+            .is_some_and(|bits| !bits.trim_start_matches(['0', 'x']).is_empty())
+        {
+            return Err(self.code.unmodelled("the attribute `amdgpu-32bit-address-high-bits`"));
+        }
         let used = self.used(end);
         parameters.iter_mut().for_each(|parameter| parameter.is_used = used.contains(parameter.name.as_str()));
         let features = attributes

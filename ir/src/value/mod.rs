@@ -36,6 +36,8 @@ pub(crate) enum Object {
     Private,
     Kernarg,
     Packet,
+    /// Beyond the end of a buffer: it reads as zero, and keeps nothing.
+    Nowhere,
     /// Registers are loaded and stored as memory is, at four bytes each.
     Sgprs,
     Vgprs,
