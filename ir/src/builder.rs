@@ -253,7 +253,7 @@ impl Builder {
     pub fn reduce(&mut self, op: &Pure, flags: Flags, start: Option<&Operand>, vector: &Operand) -> Built {
         let mut all = start.cloned().into_iter().chain(elements(vector));
         let first = all.next().ok_or_else(|| self.misfit())?;
-        all.try_fold(first, |sum, next| self.pure(op.clone(), flags, sum.ty.clone(), &[sum, next]))
+        all.try_fold(first, |sum, next| self.operate(op.clone(), flags, &sum.ty.clone(), &[sum, next]))
     }
 
     pub fn access(&mut self, ty: &Type, alignment: u64) -> Built<Access> {

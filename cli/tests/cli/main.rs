@@ -9,5 +9,6 @@ mod coverage;
 mod docs;
 #[cfg(unix)]
 mod other_assembler;
+mod pair;
 mod run;
 mod support;

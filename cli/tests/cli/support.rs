@@ -27,6 +27,13 @@ impl Folder {
         self
     }
 
+    #[cfg(unix)]
+    pub fn with_script(self, name: &str, body: &str) -> Self {
+        let folder = self.with(name, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(folder.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        folder
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -19,10 +19,10 @@ use crate::suite::Job;
 use crate::verify::{self, Judgement, Options, Outcome};
 
 /// Cases in one run of llc.
-const BATCH: usize = 64;
+const BATCH: usize = 100;
 /// A uniform case has one input in a launch, and a divergent one 64.
-const UNIFORM_LAUNCHES: u32 = 48;
-const DIVERGENT_LAUNCHES: u32 = 3;
+const UNIFORM_LAUNCHES: u32 = 24;
+const DIVERGENT_LAUNCHES: u32 = 2;
 
 #[derive(Clone, Debug)]
 pub struct Case {

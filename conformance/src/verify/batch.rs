@@ -14,6 +14,9 @@ pub(super) fn bisect<'i, T, R>(
         let is_final = result.is_ok() || part.len() == 1 || part.len() == items.len() && compile(&[]).is_err();
         if is_final {
             done.push((part, result));
+        } else if matches!(result, Err(LlcError::Hung(_))) {
+            // Each halving would cost the whole time limit.
+            waiting.extend(part.chunks(1).rev());
         } else {
             let (first, second) = part.split_at(part.len() / 2);
             waiting.extend([second, first]);
