@@ -97,7 +97,8 @@ fn parse_size(text: &str) -> Result<[u32; 3], String> {
 impl Args {
     fn options(&self) -> Options {
         let (inputs, mut options) = (&self.inputs, Options::default());
-        (options.groups, options.block, options.bytes, options.seed) = (inputs.groups, inputs.block, inputs.bytes, inputs.seed);
+        (options.groups, options.block, options.bytes, options.seed) =
+            (inputs.groups, inputs.block, inputs.bytes, inputs.seed);
         (options.trials, options.input, options.threads) = (inputs.trials, inputs.input.clone(), inputs.threads);
         (options.shrink, options.stages, options.functions) = (true, self.stages, self.function.clone());
         options
@@ -112,8 +113,14 @@ pub(crate) fn run(args: &Args) -> Outcome {
         judgement.record.diagnostics.iter().for_each(output::report);
         if args.format == Format::Text {
             output::verdict(&mut out, &judgement.record)?;
-            let counts = format!("{} launches compared, {} discarded for undefined behaviour", judgement.compared, judgement.discarded);
-            let details = (judgement.compared + judgement.discarded > 0).then_some(counts).into_iter().chain(judgement.blame.clone());
+            let counts = format!(
+                "{} launches compared, {} discarded for undefined behaviour",
+                judgement.compared, judgement.discarded
+            );
+            let details = (judgement.compared + judgement.discarded > 0)
+                .then_some(counts)
+                .into_iter()
+                .chain(judgement.blame.clone());
             details.into_iter().try_for_each(|line| writeln!(out, "{:<10} {}", "", printable(&line)))?;
         }
         judgement.record.diagnostics.extend(judgement.blame.map(|line| Diagnostic::new(Severity::Note, line)));
@@ -137,7 +144,9 @@ pub(crate) fn run(args: &Args) -> Outcome {
 }
 
 fn summary(records: &[Record]) -> String {
-    let count = |verdict: Verdict| format!("{} {}", records.iter().filter(|record| record.verdict == verdict).count(), verdict.name());
+    let count = |verdict: Verdict| {
+        format!("{} {}", records.iter().filter(|record| record.verdict == verdict).count(), verdict.name())
+    };
     [Verdict::Passed, Verdict::Failed, Verdict::NotJudged].map(count).join(", ")
 }
 
@@ -145,17 +154,22 @@ fn compile(args: &Args, show: &mut dyn FnMut(Judgement) -> Result<(), Refusal>) 
     let (bytes, name) = (files::read(&args.file)?, args.file.display().to_string());
     if bytes.contains(&0) {
         let help = "for bitcode, run llvm-dis; to compare two code objects, name both";
-        return Err(Diagnostic::error(format!("{name} is not IR or MIR in UTF-8, since it has NUL bytes")).help(help).into());
+        return Err(Diagnostic::error(format!("{name} is not IR or MIR in UTF-8, since it has NUL bytes"))
+            .help(help)
+            .into());
     }
     let text = String::from_utf8_lossy(&bytes);
-    let is_mir = args.pass.is_some() || args.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mir"));
+    let is_mir =
+        args.pass.is_some() || args.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mir"));
     if is_mir && args.stages {
         return Err(Diagnostic::error("--stages starts from IR").help("for MIR, name one pass with --pass").into());
     }
     let mut runs = Vec::new();
     if !args.run_lines {
         if args.mcpu.is_empty() {
-            return Err(Diagnostic::error("no target is given").help("name one, as in `--mcpu gfx942`, or add --run-lines").into());
+            return Err(Diagnostic::error("no target is given")
+                .help("name one, as in `--mcpu gfx942`, or add --run-lines")
+                .into());
         }
         for &target in &args.mcpu {
             runs.push((args.compiler.llc(target)?, args.pass.clone(), String::new()));
@@ -169,7 +183,10 @@ fn compile(args: &Args, show: &mut dyn FnMut(Judgement) -> Result<(), Refusal>) 
                 runs.push((llc, args.pass.clone().or(line.pass), format!(" (RUN line {number})")));
             }
             Ok(_) => {}
-            Err(why) => output::report(&Diagnostic::new(Severity::Warning, format!("{name}:{number}: this RUN line is left out: {why}"))),
+            Err(why) => output::report(&Diagnostic::new(
+                Severity::Warning,
+                format!("{name}:{number}: this RUN line is left out: {why}"),
+            )),
         }
     }
     if runs.is_empty() {
@@ -177,7 +194,11 @@ fn compile(args: &Args, show: &mut dyn FnMut(Judgement) -> Result<(), Refusal>) 
     }
     for (llc, pass, suffix) in runs {
         let options = args.options();
-        let judgements = if is_mir { verify::mir(&name, &text, &llc, pass.as_deref(), &options)? } else { verify::ir(&name, &text, &llc, &options)? };
+        let judgements = if is_mir {
+            verify::mir(&name, &text, &llc, pass.as_deref(), &options)?
+        } else {
+            verify::ir(&name, &text, &llc, &options)?
+        };
         for mut judgement in judgements {
             judgement.record.name += &suffix;
             show(judgement)?;
@@ -188,15 +209,28 @@ fn compile(args: &Args, show: &mut dyn FnMut(Judgement) -> Result<(), Refusal>) 
 
 fn compare(args: &Args, other: &Path) -> Result<Judgement, Refusal> {
     if args.mcpu.len() > 1 || args.function.len() > 1 || args.compiler.llc.is_some() {
-        return Err(Diagnostic::error("two files are compared as they are, on one kernel and one target").help("to verify IR, name one file").into());
+        return Err(Diagnostic::error("two files are compared as they are, on one kernel and one target")
+            .help("to verify IR, name one file")
+            .into());
     }
     let (inputs, mut setup) = (&args.inputs, Setup::default());
     (setup.kernel, setup.dynamic_lds) = (args.function.first().cloned(), inputs.lds.unwrap_or(0));
     (setup.groups, setup.block) = (inputs.groups.unwrap_or([1; 3]), inputs.block.unwrap_or([64, 1, 1]));
-    (setup.buffers, setup.arguments, setup.set) = (inputs.buffers.clone(), inputs.arguments.clone(), inputs.set.clone());
+    (setup.buffers, setup.arguments, setup.set) =
+        (inputs.buffers.clone(), inputs.arguments.clone(), inputs.set.clone());
     let target = args.mcpu.first().copied();
-    let (programs, names) = ([read_program(&args.file, target)?, read_program(other, target)?], [&args.file, other].map(|path| path.display().to_string()));
-    let required = programs[0].objects().iter().flat_map(|object| object.kernels()).filter(|kernel| setup.kernel.as_ref().is_none_or(|name| *name == kernel.name));
-    setup.block = inputs.block.or(required.filter_map(|kernel| kernel.metadata.as_ref()?.required_block).next()).unwrap_or(setup.block);
+    let (programs, names) = (
+        [read_program(&args.file, target)?, read_program(other, target)?],
+        [&args.file, other].map(|path| path.display().to_string()),
+    );
+    let required = programs[0]
+        .objects()
+        .iter()
+        .flat_map(|object| object.kernels())
+        .filter(|kernel| setup.kernel.as_ref().is_none_or(|name| *name == kernel.name));
+    setup.block = inputs
+        .block
+        .or(required.filter_map(|kernel| kernel.metadata.as_ref()?.required_block).next())
+        .unwrap_or(setup.block);
     Ok(verify::pair([(&names[0], &programs[0]), (&names[1], &programs[1])], &setup, inputs.within, &args.options())?)
 }

@@ -17,9 +17,7 @@ use crate::llc::Llc;
 use crate::verify::{Judgement, Outcome};
 
 /// Launches of a kernel, each of which tries 64 inputs.
-const TRIALS: u32 = 4;
-/// For a batch. A kernel that is still not compiled then gets the whole limit to itself.
-const BATCH_LIMIT: Duration = Duration::from_secs(5);
+const TRIALS: u32 = 2;
 /// How long a reduction may go on after the campaign's end.
 const GRACE: Duration = Duration::from_secs(5);
 /// The share of the time that failures may take which look like known ones.
@@ -98,12 +96,12 @@ impl<'a> Judge<'a> {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let mut quick = Llc { time_limit: llc.time_limit.min(BATCH_LIMIT), ..llc.clone() };
+        let mut lenient = llc.clone();
         // What GlobalISel cannot do then goes to SelectionDAG, and does not cost the batch a search for it.
         if uses_global_isel(llc) && llc.values_of("global-isel-abort").next().is_none() {
-            quick.flags.push("-global-isel-abort=0".to_owned());
+            lenient.flags.push("-global-isel-abort=0".to_owned());
         }
-        let each = judge_together(texts, &quick, &self.plan.options(TRIALS))?.into_iter();
+        let each = judge_together(texts, &lenient, &self.plan.options(TRIALS))?.into_iter();
         each.map(|mut judgements| judgements.pop().ok_or_else(|| Diagnostic::error("a kernel got no judgement")))
             .collect()
     }

@@ -31,16 +31,40 @@ const SWITCHES: [Switch; 8] = [
     Switch { name: "the SDWA peephole", flag: "-amdgpu-sdwa-peephole=0", marks: &["v_"] },
 ];
 
-/// Families of IR operations, from the most telling. An operation belongs to the first that has the start of its name.
+/// From the most telling: a name, and the starts of the IR operations or machine opcodes that it stands for.
+#[rustfmt::skip]
 const THEMES: &[(&str, &[&str])] = &[
     ("matrix products", &["amdgcn.mfma", "amdgcn.wmma"]),
     ("wave reductions", &["amdgcn.wave.reduce"]),
     ("atomics", &["atomicrmw"]),
     ("private arrays", &["alloca"]),
     ("calls", &["call"]),
-    ("loops and branches", &["phi", "switch", "br"]),
     ("division", &["udiv", "sdiv", "urem", "srem"]),
     ("carries", &["uadd.with", "usub.with"]),
+    ("mixed-precision multiplication", &["v_fma_mix", "v_mad_mix"]),
+    ("dot products", &["v_dot"]),
+    ("medians", &["v_med3"]),
+    ("saturating arithmetic", &["uadd.sat", "sadd.sat", "usub.sat", "ssub.sat"]),
+    ("counts of zeros", &["ctlz", "cttz"]),
+    ("minima and maxima of floats", &["minnum", "maxnum", "minimum", "maximum"]),
+    ("minima and maxima", &["umin", "umax", "smin", "smax"]),
+    ("funnel shifts", &["fshl", "fshr"]),
+];
+
+/// For kernels that have only common operations, likewise.
+#[rustfmt::skip]
+const COMMON: &[(&str, &[&str])] = &[
+    ("floats", &["fsub", "fadd", "fmul", "fneg", "fabs", "fpext", "fptrunc", "fcmp"]),
+    ("v_perm", &["v_perm_b32"]),
+    ("loops and branches", &["phi", "switch", "br"]),
+    ("bit fields", &["v_bfe", "s_bfe"]),
+    ("vectors", &["insertelement", "extractelement", "shufflevector"]),
+    ("multiplication", &["mul"]),
+    ("compares and selects", &["icmp", "select"]),
+    ("sums", &["add", "sub", "extractvalue"]),
+    ("shifts", &["shl", "lshr", "ashr"]),
+    ("logic", &["and", "or", "xor"]),
+    ("casts", &["trunc", "zext", "sext", "bitcast", "freeze"]),
 ];
 
 /// What a kernel is built on, and so says nothing about a failure.
@@ -127,13 +151,15 @@ pub(super) fn switches(form: &Form) -> impl Iterator<Item = &'static Switch> {
 
 /// For a reduced kernel. `switch` is the first that makes it pass.
 pub(super) fn title(form: &Form, needs_global_isel: bool, switch: Option<&Switch>) -> String {
-    let has = |starts: &[&str]| {
-        form.operations.iter().any(|operation| starts.iter().any(|start| operation.starts_with(start)))
-    };
-    let theme = THEMES.iter().find(|theme| has(theme.1)).map(|theme| theme.0.to_owned());
-    let what = switch
-        .map(|switch| switch.name.to_owned())
-        .or(theme)
-        .unwrap_or_else(|| Vec::from_iter(form.operations.iter().cloned()).join(" "));
-    if needs_global_isel && switch.is_none() { format!("GlobalISel: {what}") } else { what }
+    let has = |start: &&str| form.operations.iter().chain(&form.opcodes).any(|name| name.starts_with(start));
+    let first = |table: &[(&'static str, &[&str])]| table.iter().find(|row| row.1.iter().any(has)).map(|row| row.0);
+    let is_rare = |operation: &&String| COMMON.iter().all(|row| !row.1.contains(&operation.as_str()));
+    let rare = form.operations.iter().find(is_rare).map(String::as_str);
+    match (switch, first(THEMES).or(rare).or(first(COMMON)).unwrap_or("loads and stores")) {
+        // Signed and unsigned division are expanded by different code.
+        (Some(switch), "division") if ["sdiv", "srem"].iter().any(has) => format!("{}, signed", switch.name),
+        (Some(switch), _) => switch.name.to_owned(),
+        (None, theme) if needs_global_isel => format!("GlobalISel: {theme}"),
+        (None, theme) => theme.to_owned(),
+    }
 }

@@ -15,8 +15,7 @@ use super::report;
 use crate::llc::Llc;
 use crate::verify::{self, Judgement, Options, Outcome};
 
-/// Launches of a candidate. They are more than a new kernel gets, since the failure must be found again.
-const TRIALS: u32 = 8;
+const FUZZING_TRIALS: u32 = 4;
 const CANDIDATES: usize = 1000;
 const CANDIDATES_FOR_A_HANG: usize = 40;
 
@@ -33,7 +32,8 @@ impl Suspect<'_> {
     /// The inner error says why it is no failure after all.
     pub fn diagnose(self, plan: &Plan, deadline: Option<Instant>) -> Result<Result<Failure, String>, Diagnostic> {
         let Self { index, text, llc, judgement, symptom } = self;
-        let (options, class) = (plan.options(TRIALS), symptom.class);
+        // A candidate gets other inputs, so it needs more launches than it took to find the failure.
+        let (options, class) = (plan.options(2 * judgement.compared + 1), symptom.class);
         let repeat = |llc| Trial { llc, options: &options, symptom: &symptom }.alone(text, judgement.input.as_ref());
         // In a batch, what GlobalISel refuses is left to SelectionDAG.
         let mut fallback = llc.clone();
@@ -97,7 +97,8 @@ pub fn compiles_rightly(bytes: &[u8]) {
     let index = u64::from(choices.arbitrary::<u8>().unwrap_or(0)) * BATCH;
     let llc = &plan.compiler(index);
     let text = &plan.recipe(llc).generate(choices);
-    for judgement in verify::ir("kernel.ll", text, llc, &plan.options(TRIALS)).unwrap_or_else(|error| panic!("{error}"))
+    for judgement in
+        verify::ir("kernel.ll", text, llc, &plan.options(FUZZING_TRIALS)).unwrap_or_else(|error| panic!("{error}"))
     {
         assert!(judgement.discarded == 0, "this is not well defined:\n{text}");
         let Some(symptom) = symptom(&judgement) else { continue };

@@ -68,7 +68,7 @@ pub(super) fn finding(manifest: &Manifest, plan: &Plan, cause: &Cause, group: &G
     );
     let _ = writeln!(page, "{}\n{}", block("llvm", &best.text), block("text", &best.message));
     if matches!(cause.class, Class::WrongCode | Class::Checker) {
-        page += "The launch is one workgroup of 64, with 4096 bytes behind each pointer. It ran on wavetank's emulator, not on a GPU.\n\n";
+        page += "The launch is one workgroup of 64, or of as many as `items` says, with 4096 bytes behind each pointer. It ran on wavetank's emulator, not on a GPU.\n\n";
     }
     page += "`sh reproduce.sh` exits with 1 while the bug is there. Set `LLC` to try another build.\n\n## In the campaign\n\n";
     let _ = writeln!(

@@ -3,7 +3,10 @@
 use crate::llc::LlcError;
 
 /// Gives each part of `items` with what `compile` made of it. A part that fails has one item, unless all must fail.
-pub(super) fn bisect<'i, T, R>(items: &'i [T], compile: &dyn Fn(&[T]) -> Result<R, LlcError>) -> Vec<(&'i [T], Result<R, LlcError>)> {
+pub(super) fn bisect<'i, T, R>(
+    items: &'i [T],
+    compile: &dyn Fn(&[T]) -> Result<R, LlcError>,
+) -> Vec<(&'i [T], Result<R, LlcError>)> {
     let (mut done, mut waiting) = (Vec::new(), vec![items]);
     while let Some(part) = waiting.pop().filter(|part| !part.is_empty()) {
         let result = compile(part);
@@ -23,7 +26,9 @@ pub(super) fn bisect<'i, T, R>(items: &'i [T], compile: &dyn Fn(&[T]) -> Result<
 pub(super) fn gave_up(messages: &str, function: &str) -> Option<String> {
     let remark = messages.lines().find_map(|line| line.strip_suffix(&format!(" (in function: {function})")));
     let fell_back = messages.lines().any(|line| line.ends_with(&format!("used fallback path for {function}")));
-    remark.map(|line| line.rsplit_once(":0:0: ").map_or(line, |(_, why)| why).to_owned()).or(fell_back.then(|| "GlobalISel falls back".to_owned()))
+    remark
+        .map(|line| line.rsplit_once(":0:0: ").map_or(line, |(_, why)| why).to_owned())
+        .or(fell_back.then(|| "GlobalISel falls back".to_owned()))
 }
 
 pub(super) const GIVE_UP_QUIETLY: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=gisel.*"];

@@ -38,7 +38,10 @@ pub(super) struct Fault {
 impl Fault {
     fn outcome(&self) -> Outcome {
         // What stopped the run comes last.
-        self.findings.last().filter(|_| self.mismatch.is_none()).map_or(Outcome::Mismatch, |(kind, _)| Outcome::Finding(*kind))
+        self.findings
+            .last()
+            .filter(|_| self.mismatch.is_none())
+            .map_or(Outcome::Mismatch, |(kind, _)| Outcome::Finding(*kind))
     }
 }
 
@@ -56,14 +59,26 @@ pub(super) struct Judge<'a> {
 
 impl Judge<'_> {
     /// Also gives the trial that shows a fault. `what` is the subject of "gives". An error is a bad `--input`.
-    pub fn judge(&self, implementation: &mut dyn Implementation, what: &str) -> Result<(Judgement, Option<Trial>), Diagnostic> {
+    pub fn judge(
+        &self,
+        implementation: &mut dyn Implementation,
+        what: &str,
+    ) -> Result<(Judgement, Option<Trial>), Diagnostic> {
         let options = self.job.options;
-        let (mut search, mut given) = (Search::new(self.subject, options.seed), options.input.as_deref().map(|text| self.replay(text)).transpose()?);
+        let (mut search, mut given) = (
+            Search::new(self.subject, options.seed),
+            options.input.as_deref().map(|text| self.replay(text)).transpose()?,
+        );
         let most = if given.is_some() { 1 } else { options.trials.unwrap_or(MAX_TRIALS) };
         let (mut work, mut compared, mut telling, mut failures, mut last) = (0, 0, 0, 0, Discard::TooLong);
         let mut judgement = loop {
-            let is_spent = search.work + work > self.budget && (options.trials.is_none() || compared == 0) && compared + failures > 0;
-            if compared >= most || failures >= most.clamp(1, PATIENCE).max(PATIENCE * u32::from(options.input.is_none())) || is_spent {
+            let is_spent = search.work + work > self.budget
+                && (options.trials.is_none() || compared == 0)
+                && compared + failures > 0;
+            if compared >= most
+                || failures >= most.clamp(1, PATIENCE).max(PATIENCE * u32::from(options.input.is_none()))
+                || is_spent
+            {
                 break (self.conclusion(compared, telling, &last), None);
             }
             let trial = match given.take().unwrap_or_else(|| search.attempt()) {
@@ -76,16 +91,21 @@ impl Judge<'_> {
             };
             (compared, telling, failures) = (compared + 1, telling + u32::from(trial.is_telling), 0);
             match implementation.check(&trial, &mut work) {
-                Answer::Right if trial.input.is_empty() && compared >= PATIENCE => break (self.conclusion(compared, telling, &last), None),
+                Answer::Right if trial.input.is_empty() && compared >= PATIENCE => {
+                    break (self.conclusion(compared, telling, &last), None);
+                }
                 Answer::Right => {}
-                Answer::Unknown(why) => break (self.job.stopped(self.function, Outcome::NotJudged(why.message().to_owned()), why), None),
+                Answer::Unknown(why) => {
+                    break (self.job.stopped(self.function, Outcome::NotJudged(why.message().to_owned()), why), None);
+                }
                 Answer::Wrong(fault) => {
                     let (trial, fault) = self.shrink(implementation, trial, fault);
                     break (self.report(&trial, fault, what), Some(trial));
                 }
             }
         };
-        (judgement.0.compared, judgement.0.discarded, judgement.0.record.seed) = (compared, search.discarded, Some(options.seed));
+        (judgement.0.compared, judgement.0.discarded, judgement.0.record.seed) =
+            (compared, search.discarded, Some(options.seed));
         Ok(judgement)
     }
 
@@ -96,7 +116,10 @@ impl Judge<'_> {
             let items;
             (items, text) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             let items = items.parse().ok().filter(|items| (1..=1024).contains(items));
-            shape = Shape { groups: [1; 3], block: [items.ok_or_else(|| Diagnostic::error("`items` takes a number from 1 to 1024"))?, 1, 1] };
+            shape = Shape {
+                groups: [1; 3],
+                block: [items.ok_or_else(|| Diagnostic::error("`items` takes a number from 1 to 1024"))?, 1, 1],
+            };
         }
         Ok(self.subject.replay(shape, self.subject.parse_input(text).map_err(Diagnostic::error)?))
     }
@@ -118,7 +141,8 @@ impl Judge<'_> {
         if !self.job.options.shrink || self.job.options.input.is_some() {
             return (trial, fault);
         }
-        let (outcome, item, mut work) = (fault.outcome(), fault.mismatch.as_ref().map_or(0, |mismatch| mismatch.item), 0);
+        let (outcome, item, mut work) =
+            (fault.outcome(), fault.mismatch.as_ref().map_or(0, |mismatch| mismatch.item), 0);
         let mut fails = |trial: &Trial| match (work < 2 * MOST_WORK).then(|| implementation.check(trial, &mut work)) {
             Some(Answer::Wrong(other)) if other.outcome() == outcome => {
                 fault = other;
@@ -133,13 +157,30 @@ impl Judge<'_> {
         let (job, function) = (self.job, self.function);
         let mut judgement = Judgement::new(job.name, function, job.llc.target, fault.outcome());
         let items = (trial.shape != self.subject.shape).then(|| format!("items={}", trial.shape.items()));
-        let input = items.into_iter().chain([self.subject.print_input(&trial.input)]).collect::<Vec<_>>().join(" ").trim_end().to_owned();
-        let mut diagnostics: Vec<_> = fault.undefined.map(|why| Diagnostic::finding("mismatch", format!("{what} has {why}, and its source does not"))).into_iter().collect();
+        let input = items
+            .into_iter()
+            .chain([self.subject.print_input(&trial.input)])
+            .collect::<Vec<_>>()
+            .join(" ")
+            .trim_end()
+            .to_owned();
+        let mut diagnostics: Vec<_> = fault
+            .undefined
+            .map(|why| Diagnostic::finding("mismatch", format!("{what} has {why}, and its source does not")))
+            .into_iter()
+            .collect();
         if let Some(Mismatch { place, expected, found, line, group, item }) = fault.mismatch {
             let lanes = self.subject.target().wave_size().lanes() as u16;
-            let mismatch = Diagnostic::finding("mismatch", format!("{what} gives {found} in `{place}`, and should give {expected}"));
+            let mismatch = Diagnostic::finding(
+                "mismatch",
+                format!("{what} gives {found} in `{place}`, and should give {expected}"),
+            );
             diagnostics.push(match line {
-                Some(line) => job.at_line(mismatch, line).note(format!("in `{function}`, lane {} of wave {} of workgroup {group}", item % lanes, item / lanes)),
+                Some(line) => job.at_line(mismatch, line).note(format!(
+                    "in `{function}`, lane {} of wave {} of workgroup {group}",
+                    item % lanes,
+                    item / lanes
+                )),
                 None => mismatch.note(format!("`{function}` writes nothing there")),
             });
         }
@@ -151,7 +192,10 @@ impl Judge<'_> {
                 whole if is_short => format!("input: {whole}; all else is zero"),
                 start => format!("input: {start}..."),
             };
-            *first = first.clone().note(shown).help(format!("to repeat it: {}", job.command(function, Some(input.as_str()).filter(|_| is_short))));
+            *first = first
+                .clone()
+                .note(shown)
+                .help(format!("to repeat it: {}", job.command(function, Some(input.as_str()).filter(|_| is_short))));
         }
         (judgement.record.diagnostics, judgement.input) = (diagnostics, Some(input));
         judgement

@@ -39,8 +39,15 @@ pub(super) fn is_architected(target: Target) -> bool {
 }
 
 /// `properties` are those of its MIR, which say what mode it expects.
-pub(super) fn find_function(program: &Program, name: &str, target: Target, properties: &Properties, is_shader: bool) -> Option<Function> {
-    let is_on = |key: &str| properties.get(&format!("machineFunctionInfo.mode.{key}")).is_none_or(|value| value != "false");
+pub(super) fn find_function(
+    program: &Program,
+    name: &str,
+    target: Target,
+    properties: &Properties,
+    is_shader: bool,
+) -> Option<Function> {
+    let is_on =
+        |key: &str| properties.get(&format!("machineFunctionInfo.mode.{key}")).is_none_or(|value| value != "false");
     let keys = ["fp32-input", "fp32-output", "fp64-fp16-input", "fp64-fp16-output"];
     let denormals = keys.iter().zip(0..).map(|(key, bit)| u8::from(is_on(&format!("{key}-denormals"))) << bit).sum();
     // From gfx12 on these bits mean something else.
@@ -52,10 +59,13 @@ pub(super) fn find_function(program: &Program, name: &str, target: Target, prope
 pub(super) fn opcodes(program: &Program, name: &str, target: Target) -> BTreeSet<&'static str> {
     let code = program.objects().first().and_then(|object| {
         let symbol = object.symbols().find(|symbol| symbol.name == name && symbol.is_function())?;
-        object.code().find_map(|(start, bytes)| bytes.get(symbol.address.checked_sub(start)? as usize..)?.get(..symbol.size as usize))
+        object.code().find_map(|(start, bytes)| {
+            bytes.get(symbol.address.checked_sub(start)? as usize..)?.get(..symbol.size as usize)
+        })
     });
     let mut rest = code.unwrap_or_default();
-    let mut next = || Inst::decode(target, rest).ok().inspect(|inst| rest = &rest[inst.size()..]).map(|inst| inst.mnemonic());
+    let mut next =
+        || Inst::decode(target, rest).ok().inspect(|inst| rest = &rest[inst.size()..]).map(|inst| inst.mnemonic());
     std::iter::from_fn(&mut next).collect()
 }
 
@@ -110,18 +120,22 @@ impl<'a> Machine<'a> {
     fn run(&mut self, trial: &Trial) -> Result<Remains, LaunchError> {
         let (state, subject, launch) = (self.state(trial), self.subject, &mut self.launch);
         (launch.groups, launch.block) = (trial.shape.groups, trial.shape.block);
-        launch.dynamic_lds = (subject.least_lds().max(state.lds.len() as u64) as u32).saturating_sub(launch.kernel().descriptor.group_segment_size());
+        launch.dynamic_lds = (subject.least_lds().max(state.lds.len() as u64) as u32)
+            .saturating_sub(launch.kernel().descriptor.group_segment_size());
         // One operation may become a loop over its bits.
         launch.settings.max_steps = trial.work.saturating_mul(1000).saturating_add(1 << 20).min(1 << 28);
         let of_space = |space| trial.start.iter().filter(move |region| region.space == space);
-        launch.placed = of_space(Space::Kernarg).map(|region| (Slot::Offset(0), Value::Bytes(region.bytes.clone()))).collect();
+        launch.placed =
+            of_space(Space::Kernarg).map(|region| (Slot::Offset(0), Value::Bytes(region.bytes.clone()))).collect();
         let buffer = |region: &Region| {
             let mut buffer = Buffer::new(subject.name_region(region), region.bytes.clone());
             buffer.address = Some(region.offset);
             buffer
         };
         launch.buffers = of_space(Space::Global).map(buffer).collect();
-        let variable = |region: &Region| if let Space::Variable(index) = region.space { subject.visible_variable(index) } else { None };
+        let variable = |region: &Region| {
+            if let Space::Variable(index) = region.space { subject.visible_variable(index) } else { None }
+        };
         launch.run_from(&state, &trial.start.iter().filter_map(variable).collect::<Vec<_>>())
     }
 
@@ -131,9 +145,13 @@ impl<'a> Machine<'a> {
         let region = |Region { space, offset, bytes: start }: &Region| {
             let registers = |file: &[BTreeMap<u32, u32>], item: u16| {
                 let indices = *offset as u32 / 4..(*offset as u32 + start.len() as u32) / 4;
-                file.get(usize::from(item)).map_or(start.clone(), |file| file.range(indices).flat_map(|(_, word)| word.to_le_bytes()).collect())
+                file.get(usize::from(item)).map_or(start.clone(), |file| {
+                    file.range(indices).flat_map(|(_, word)| word.to_le_bytes()).collect()
+                })
             };
-            let part = |memory: &[u8]| memory.iter().skip(*offset as usize).chain(std::iter::repeat(&0)).take(start.len()).copied().collect();
+            let part = |memory: &[u8]| {
+                memory.iter().skip(*offset as usize).chain(std::iter::repeat(&0)).take(start.len()).copied().collect()
+            };
             let bytes = match *space {
                 Space::Global => buffers.next()?.bytes,
                 Space::Sgpr(item) => registers(&state.sgprs, item),
@@ -159,15 +177,21 @@ impl Implementation for Machine<'_> {
     fn check(&mut self, trial: &Trial, work: &mut u64) -> Answer {
         const CHECKS: [Kind; 4] = [Kind::Waitcnt, Kind::Hazard, Kind::Race, Kind::Registers];
         if trial.start.iter().any(|region| matches!(region.space, Space::Agpr(_))) {
-            return Answer::Unknown(Diagnostic::error("machine code has no place for an implicit use of a virtual register, or for an AGPR that lives in"));
+            return Answer::Unknown(Diagnostic::error(
+                "machine code has no place for an implicit use of a virtual register, or for an AGPR that lives in",
+            ));
         }
         let remains = match self.run(trial) {
             Ok(remains) => remains,
             Err(error) => return Answer::Unknown(error.into()),
         };
-        *work += LAUNCH_WORK + STEP_WORK * remains.run.steps + trial.start.iter().map(|region| region.bytes.len() as u64 / 16).sum::<u64>();
-        self.approximate.extend(remains.run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())));
-        let findings: Vec<_> = remains.run.findings.iter().filter(|finding| !(trial.has_races && follows_from_races(finding))).collect();
+        *work += LAUNCH_WORK
+            + STEP_WORK * remains.run.steps
+            + trial.start.iter().map(|region| region.bytes.len() as u64 / 16).sum::<u64>();
+        self.approximate
+            .extend(remains.run.approximate.iter().map(|(name, bound)| (name.to_string(), bound.to_string())));
+        let findings: Vec<_> =
+            remains.run.findings.iter().filter(|finding| !(trial.has_races && follows_from_races(finding))).collect();
         let describe = |finding: &&Finding| (finding.kind, Diagnostic::of_finding(&self.launch, finding));
         let mut described: Vec<_> = findings.iter().map(describe).collect();
         if let Some((_, why)) = described.pop_if(|(kind, _)| *kind == Kind::Unsupported) {
@@ -175,9 +199,15 @@ impl Implementation for Machine<'_> {
         }
         let mut mismatch = None;
         if findings.iter().all(|finding| CHECKS.contains(&finding.kind)) {
-            let Some(end) = self.end(trial, &remains) else { return Answer::Unknown(Diagnostic::error("the code object lacks a variable that the IR writes")) };
+            let Some(end) = self.end(trial, &remains) else {
+                return Answer::Unknown(Diagnostic::error("the code object lacks a variable that the IR writes"));
+            };
             mismatch = trial.compare(self.subject, end);
         }
-        if mismatch.is_none() && described.is_empty() { Answer::Right } else { Answer::Wrong(Fault { mismatch, findings: described, undefined: None }) }
+        if mismatch.is_none() && described.is_empty() {
+            Answer::Right
+        } else {
+            Answer::Wrong(Fault { mismatch, findings: described, undefined: None })
+        }
     }
 }

@@ -99,8 +99,16 @@ impl Judgement {
     fn new(file: &str, function: &str, target: Target, outcome: Outcome) -> Self {
         let mut record = Record::new(format!("{file}:{function}"), Verdict::Passed);
         (record.target, record.kernel) = (Some(target.to_string()), Some(function.to_owned()));
-        let mut judgement =
-            Self { record, function: function.to_owned(), outcome: Outcome::Passed, compared: 0, discarded: 0, input: None, opcodes: BTreeSet::new(), blame: None };
+        let mut judgement = Self {
+            record,
+            function: function.to_owned(),
+            outcome: Outcome::Passed,
+            compared: 0,
+            discarded: 0,
+            input: None,
+            opcodes: BTreeSet::new(),
+            blame: None,
+        };
         judgement.conclude(outcome);
         judgement
     }
@@ -128,8 +136,15 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn at_line(&self, diagnostic: Diagnostic, number: usize) -> Diagnostic {
-        let Some(line) = number.checked_sub(1).and_then(|index| self.text.lines().nth(index)) else { return diagnostic };
-        diagnostic.at(Excerpt::on_line(self.name, number, line, line.len() - line.trim_start().len()..line.trim_end().len()))
+        let Some(line) = number.checked_sub(1).and_then(|index| self.text.lines().nth(index)) else {
+            return diagnostic;
+        };
+        diagnostic.at(Excerpt::on_line(
+            self.name,
+            number,
+            line,
+            line.len() - line.trim_start().len()..line.trim_end().len(),
+        ))
     }
 
     fn stopped(&self, function: &str, outcome: Outcome, why: Diagnostic) -> Judgement {
@@ -143,7 +158,11 @@ impl Job<'_> {
     }
 
     fn unreadable(&self, function: &str, error: &ReadError) -> Judgement {
-        self.stopped(function, Outcome::NotJudged(error.to_string()), self.at_line(Diagnostic::error(error), error.line))
+        self.stopped(
+            function,
+            Outcome::NotJudged(error.to_string()),
+            self.at_line(Diagnostic::error(error), error.line),
+        )
     }
 
     /// An llc that cannot be started ends the whole job.
@@ -164,14 +183,20 @@ impl Job<'_> {
         }
         match names.filter(|name| self.options.wants(name)).count() {
             0 => Err(Diagnostic::error(format!("{} defines no function", self.name))),
-            2.. if self.options.input.is_some() => Err(Diagnostic::error("an input belongs to one function").help("name it with --function")),
+            2.. if self.options.input.is_some() => {
+                Err(Diagnostic::error("an input belongs to one function").help("name it with --function"))
+            }
             _ => Ok(()),
         }
     }
 
     /// llc's target, with the wave size that its flags ask for.
     fn target(&self) -> Target {
-        let features = self.llc.values_of("mattr").flat_map(|list| list.split(',')).filter(|feature| feature.contains("wavefrontsize"));
+        let features = self
+            .llc
+            .values_of("mattr")
+            .flat_map(|list| list.split(','))
+            .filter(|feature| feature.contains("wavefrontsize"));
         features.fold(self.llc.target, |target, feature| target.with_attributes(feature).unwrap_or(target))
     }
 
@@ -201,7 +226,8 @@ impl Job<'_> {
 }
 
 fn join(words: &[String]) -> String {
-    let is_bare = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+,./:".contains(c));
+    let is_bare =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+,./:".contains(c));
     let quote = |word: &String| if is_bare(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -31,8 +31,11 @@ struct Build {
 /// One verdict for each function that can be entered from outside. An error is the caller's mistake.
 pub fn ir(name: &str, text: &str, llc: &Llc, options: &Options) -> Result<Vec<Judgement>, Diagnostic> {
     let job = Job { name, text, llc, options, pass: None };
-    let module = Module::read(text, job.target(), &attributes_of_flags(llc)).map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
-    let is_wanted = |function: &&Defined| options.wants(&function.name) && !(options.functions.is_empty() && module.is_helper(function));
+    let module = Module::read(text, job.target(), &attributes_of_flags(llc))
+        .map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
+    let is_wanted = |function: &&Defined| {
+        options.wants(&function.name) && !(options.functions.is_empty() && module.is_helper(function))
+    };
     let functions: Vec<_> = module.functions().iter().filter(is_wanted).collect();
     job.check_names(functions.iter().map(|function| function.name.as_str()))?;
     let (mut judged, mut by_triple) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -62,10 +65,15 @@ pub fn ir(name: &str, text: &str, llc: &Llc, options: &Options) -> Result<Vec<Ju
 
 /// The function attributes that llc's flags stand for.
 fn attributes_of_flags(llc: &Llc) -> BTreeMap<String, String> {
-    const SWITCHES: [&str; 5] = ["no-nans-fp-math", "no-infs-fp-math", "no-signed-zeros-fp-math", "approx-func-fp-math", "unsafe-fp-math"];
-    let is_on = |name: &&str| llc.values_of(&format!("enable-{name}")).last().is_some_and(|value| !["0", "false"].contains(&value));
+    const SWITCHES: [&str; 5] =
+        ["no-nans-fp-math", "no-infs-fp-math", "no-signed-zeros-fp-math", "approx-func-fp-math", "unsafe-fp-math"];
+    let is_on = |name: &&str| {
+        llc.values_of(&format!("enable-{name}")).last().is_some_and(|value| !["0", "false"].contains(&value))
+    };
     let switches = SWITCHES.into_iter().filter(is_on).map(|name| (name, "true"));
-    let values = ["denormal-fp-math", "denormal-fp-math-f32", "fp-contract"].into_iter().filter_map(|name| Some((name, llc.values_of(name).last()?)));
+    let values = ["denormal-fp-math", "denormal-fp-math-f32", "fp-contract"]
+        .into_iter()
+        .filter_map(|name| Some((name, llc.values_of(name).last()?)));
     switches.chain(values).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
@@ -79,7 +87,9 @@ fn admit(job: Job<'_>, module: &Module, function: &Defined) -> Result<Convention
         return Err(job.unjudged(name, format!("running code for {target} is not modelled")).into());
     }
     if let Some(other) = function.attribute("target-cpu").filter(|cpu| !cpu.is_empty() && *cpu != target.name()) {
-        return Err(job.unjudged(name, format!("its attribute `target-cpu` asks for {other}, not for {}", target.name())).into());
+        return Err(job
+            .unjudged(name, format!("its attribute `target-cpu` asks for {other}, not for {}", target.name()))
+            .into());
     }
     function.convention().map_err(|error| job.unreadable(name, &error).into())
 }
@@ -97,7 +107,8 @@ fn triple_for(job: Job<'_>, convention: Convention) -> Option<String> {
 
 fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<Build, LlcError> {
     let object = llc.run(text, Language::Ir, &["-filetype=obj"])?.bytes;
-    let program = Program::read(Path::new(job.name), &object, None).map_err(|error| format!("llc's output cannot be read: {error}"));
+    let program = Program::read(Path::new(job.name), &object, None)
+        .map_err(|error| format!("llc's output cannot be read: {error}"));
     let mut properties = BTreeMap::new();
     if functions.iter().any(|function| function.convention() != Ok(Convention::Kernel)) {
         let dump = llc.run(text, Language::Ir, &["-stop-after=prologepilog"])?.text();
@@ -108,7 +119,13 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
     Ok(Build { program, properties, stages, llc: llc.clone() })
 }
 
-fn judge(job: Job<'_>, module: &Module, function: &Defined, build: &Build, budget: u64) -> Result<Judgement, Diagnostic> {
+fn judge(
+    job: Job<'_>,
+    module: &Module,
+    function: &Defined,
+    build: &Build,
+    budget: u64,
+) -> Result<Judgement, Diagnostic> {
     let (name, started) = (function.name.as_str(), Instant::now());
     let unjudged = |why: &str| Ok(job.unjudged(name, why));
     let (program, convention) = match (&build.program, function.convention()) {
@@ -119,18 +136,32 @@ fn judge(job: Job<'_>, module: &Module, function: &Defined, build: &Build, budge
     let (kernel, none) = (Launch::new(program, Some(name)).ok(), Properties::new());
     let properties = build.properties.get(name).unwrap_or(&none);
     let mut compiled = compiled(properties);
-    compiled.static_lds = kernel.as_ref().map_or(compiled.static_lds, |launch| launch.kernel().descriptor.group_segment_size().into());
+    compiled.static_lds =
+        kernel.as_ref().map_or(compiled.static_lds, |launch| launch.kernel().descriptor.group_segment_size().into());
     let subject = match Subject::of_ir(module, function, &compiled, &job.options.wishes()) {
         Ok(subject) => subject,
         Err(error) => return Ok(job.unreadable(name, &error)),
     };
     let (target, is_shader) = (subject.target(), convention.is_shader());
-    let entry = (convention != Convention::Kernel).then(|| machine::find_function(program, name, target, properties, is_shader)).flatten();
-    let has_stack = ["stackSize", "hasCalls"].iter().any(|key| properties.get(&format!("frameInfo.{key}")).is_some_and(|value| value != "0" && value != "false"));
+    let entry = (convention != Convention::Kernel)
+        .then(|| machine::find_function(program, name, target, properties, is_shader))
+        .flatten();
+    let has_stack = ["stackSize", "hasCalls"]
+        .iter()
+        .any(|key| properties.get(&format!("frameInfo.{key}")).is_some_and(|value| value != "0" && value != "false"));
     let mut machine = match (kernel, &entry) {
-        _ if is_shader && has_stack && !machine::is_architected(target) => return unjudged("a shader's scratch, which a graphics driver sets up, is not modelled"),
-        (_, Some(entry)) if !properties.is_empty() => Machine::of_function(Launch::of_function(program, entry), &subject, is_shader, machine::has_flat_scratch(job.llc)),
-        (Some(launch), _) if !agrees(&launch, &subject) => return unjudged("the kernel has other arguments or another wave size than its IR implies"),
+        _ if is_shader && has_stack && !machine::is_architected(target) => {
+            return unjudged("a shader's scratch, which a graphics driver sets up, is not modelled");
+        }
+        (_, Some(entry)) if !properties.is_empty() => Machine::of_function(
+            Launch::of_function(program, entry),
+            &subject,
+            is_shader,
+            machine::has_flat_scratch(job.llc),
+        ),
+        (Some(launch), _) if !agrees(&launch, &subject) => {
+            return unjudged("the kernel has other arguments or another wave size than its IR implies");
+        }
         (Some(launch), _) => Machine::of_kernel(launch, &subject),
         _ => return unjudged("llc leaves the function out of its output"),
     };
@@ -140,7 +171,8 @@ fn judge(job: Job<'_>, module: &Module, function: &Defined, build: &Build, budge
         stages.blame(&judge, function, &mut judgement, trial.as_ref())?;
     }
     if let (Some(first), true) = (judgement.record.diagnostics.first_mut(), build.llc != *job.llc) {
-        *first = first.clone().note(format!("it was compiled for {}", build.llc.triple(job.text).unwrap_or(HSA_TRIPLE)));
+        *first =
+            first.clone().note(format!("it was compiled for {}", build.llc.triple(job.text).unwrap_or(HSA_TRIPLE)));
     }
     (judgement.record.approximate, judgement.record.time) = (machine.approximate, started.elapsed());
     judgement.opcodes = machine::opcodes(program, name, target);
@@ -149,14 +181,25 @@ fn judge(job: Job<'_>, module: &Module, function: &Defined, build: &Build, budge
 
 fn agrees(launch: &Launch<'_>, subject: &Subject) -> bool {
     let kernel = launch.kernel();
-    let arguments = kernel.metadata.iter().flat_map(|metadata| &metadata.arguments).filter(|argument| !argument.is_hidden());
+    let arguments =
+        kernel.metadata.iter().flat_map(|metadata| &metadata.arguments).filter(|argument| !argument.is_hidden());
     let end = arguments.map(|argument| u64::from(argument.offset) + u64::from(argument.size)).max().unwrap_or(0);
     end == subject.argument_bytes() && kernel.descriptor.wave_size() == subject.target().wave_size()
 }
 
 fn compiled(properties: &Properties) -> Compiled {
-    let number = |key: &str| properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0);
-    let supplied = properties.iter().filter(|(key, _)| key.starts_with("machineFunctionInfo.argumentInfo.") && key.ends_with(".reg"));
-    let sgprs = supplied.flat_map(|(_, names)| names.split(['$', '_'])).filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?));
-    Compiled { static_lds: number("ldsSize").into(), reserved_sgprs: sgprs.fold(0, |all, bit| all | bit), pixel_inputs: number("psInputAddr") }
+    let number = |key: &str| {
+        properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0)
+    };
+    let supplied = properties
+        .iter()
+        .filter(|(key, _)| key.starts_with("machineFunctionInfo.argumentInfo.") && key.ends_with(".reg"));
+    let sgprs = supplied
+        .flat_map(|(_, names)| names.split(['$', '_']))
+        .filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?));
+    Compiled {
+        static_lds: number("ldsSize").into(),
+        reserved_sgprs: sgprs.fold(0, |all, bit| all | bit),
+        pixel_inputs: number("psInputAddr"),
+    }
 }

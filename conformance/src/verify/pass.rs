@@ -29,16 +29,26 @@ struct After {
 
 /// One verdict for each function. Without a pass, llc compiles them from the legalizer on, as plain functions.
 /// An error is the caller's mistake.
-pub fn mir(name: &str, text: &str, llc: &Llc, pass: Option<&str>, options: &Options) -> Result<Vec<Judgement>, Diagnostic> {
+pub fn mir(
+    name: &str,
+    text: &str,
+    llc: &Llc,
+    pass: Option<&str>,
+    options: &Options,
+) -> Result<Vec<Judgement>, Diagnostic> {
     let (job, file) = (Job { name, text, llc, options, pass }, File::read(text));
     job.check_names(file.functions.iter().map(|function| function.name))?;
-    let before = Generic::read(&file, job.target()).map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
+    let before =
+        Generic::read(&file, job.target()).map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
     let (mut judged, mut functions) = (Vec::new(), Vec::new());
     for function in file.functions.iter().filter(|function| options.wants(function.name)) {
         match before.obstacle(function.name) {
             Some(error) => judged.push((function.line, job.unreadable(function.name, &error))),
             None if pass.is_none() && llc.target.generation() < Generation::Gfx9 => {
-                judged.push((function.line, job.unjudged(function.name, format!("running code for {} is not modelled", llc.target))));
+                judged.push((
+                    function.line,
+                    job.unjudged(function.name, format!("running code for {} is not modelled", llc.target)),
+                ));
             }
             None => functions.push(function),
         }
@@ -60,14 +70,18 @@ pub fn mir(name: &str, text: &str, llc: &Llc, pass: Option<&str>, options: &Opti
 /// Keeps what the functions may call too. Lines keep their numbers.
 fn only(file: &File<'_>, wanted: &[&Function<'_>]) -> String {
     let text_of = |function: &Function<'_>| &file.text[function.span.clone()];
-    let has_calls = wanted.iter().any(|function| ["G_SI_CALL", "SI_TCRETURN"].iter().any(|call| text_of(function).contains(call)));
+    let has_calls =
+        wanted.iter().any(|function| ["G_SI_CALL", "SI_TCRETURN"].iter().any(|call| text_of(function).contains(call)));
     let (mut kept, mut from) = (String::new(), 0);
-    for function in file.functions.iter().filter(|function| !has_calls && wanted.iter().all(|other| other.line != function.line)) {
+    for function in
+        file.functions.iter().filter(|function| !has_calls && wanted.iter().all(|other| other.line != function.line))
+    {
         kept += &file.text[from..function.span.start];
         kept.extend(text_of(function).matches('\n'));
         from = function.span.end;
         // Its closing line would be an empty document.
-        from += file.text[from..].len() - file.text[from..].trim_start().strip_prefix("...").map_or(file.text[from..].len(), str::len);
+        from += file.text[from..].len()
+            - file.text[from..].trim_start().strip_prefix("...").map_or(file.text[from..].len(), str::len);
     }
     kept + &file.text[from..]
 }
@@ -77,15 +91,29 @@ fn compile(job: Job<'_>, text: &str) -> Result<After, LlcError> {
         Some(pass) => vec![format!("-run-pass={pass}")],
         None => ["-global-isel", "-start-before=legalizer", "-filetype=obj"].map(str::to_owned).to_vec(),
     };
-    let output = job.llc.run(text, Language::Mir, &flags.iter().map(String::as_str).chain(GIVE_UP_QUIETLY).collect::<Vec<_>>())?;
+    let output = job.llc.run(
+        text,
+        Language::Mir,
+        &flags.iter().map(String::as_str).chain(GIVE_UP_QUIETLY).collect::<Vec<_>>(),
+    )?;
     let form = match job.pass {
-        Some(_) => Generic::read(&File::read(&output.text()), job.target()).map(Form::Generic).map_err(|error| error.to_string()),
-        None => Program::read(Path::new(job.name), &output.bytes, None).map(Form::Machine).map_err(|error| error.to_string()),
+        Some(_) => Generic::read(&File::read(&output.text()), job.target())
+            .map(Form::Generic)
+            .map_err(|error| error.to_string()),
+        None => Program::read(Path::new(job.name), &output.bytes, None)
+            .map(Form::Machine)
+            .map_err(|error| error.to_string()),
     };
     Ok(After { form: form.map_err(|why| format!("llc's output cannot be read: {why}")), messages: output.messages })
 }
 
-fn judge(job: Job<'_>, function: &Function<'_>, before: &Generic, after: &After, budget: u64) -> Result<Judgement, Diagnostic> {
+fn judge(
+    job: Job<'_>,
+    function: &Function<'_>,
+    before: &Generic,
+    after: &After,
+    budget: u64,
+) -> Result<Judgement, Diagnostic> {
     let (name, started) = (function.name, Instant::now());
     let form = match (&after.form, gave_up(&after.messages, name)) {
         (_, Some(why)) => return job.uncompiled(name, &LlcError::Refused(why)),
@@ -105,16 +133,30 @@ fn judge(job: Job<'_>, function: &Function<'_>, before: &Generic, after: &After,
             return job.uncompiled(name, &LlcError::Refused("GlobalISel gives up on the function".to_owned()));
         }
         Form::Generic(after) => match after.runner(name, supplied, &subject) {
-            Ok(runner) => judge.judge(&mut Interpreted { runner, subject: &subject, seed: job.options.seed }, &format!("the MIR after `{}`", job.pass.unwrap_or_default()))?.0,
+            Ok(runner) => {
+                judge
+                    .judge(
+                        &mut Interpreted { runner, subject: &subject, seed: job.options.seed },
+                        &format!("the MIR after `{}`", job.pass.unwrap_or_default()),
+                    )?
+                    .0
+            }
             Err(error) => job.unjudged(name, format!("in llc's MIR, {error}")),
         },
         Form::Machine(program) => {
             let properties = before.properties(name).filter(|_| is_callable(function));
-            let Some(entry) = properties.and_then(|properties| machine::find_function(program, name, subject.target(), properties, false)) else {
+            let Some(entry) = properties
+                .and_then(|properties| machine::find_function(program, name, subject.target(), properties, false))
+            else {
                 let why = "only a function that ends in SI_RETURN, calls nothing and has no input in s0 to s3 or s30 to s33 runs as machine code";
                 return Ok(job.unjudged(name, why));
             };
-            let mut machine = Machine::of_function(Launch::of_function(program, &entry), &subject, false, machine::has_flat_scratch(job.llc));
+            let mut machine = Machine::of_function(
+                Launch::of_function(program, &entry),
+                &subject,
+                false,
+                machine::has_flat_scratch(job.llc),
+            );
             let mut judgement = judge.judge(&mut machine, "the compiled code")?.0;
             judgement.record.approximate = machine.approximate;
             judgement
@@ -127,7 +169,11 @@ fn judge(job: Job<'_>, function: &Function<'_>, before: &Generic, after: &After,
 fn is_callable(function: &Function<'_>) -> bool {
     let blocks = function.blocks().unwrap_or_default();
     let instructions = || blocks.iter().flat_map(|block| &block.instructions);
-    let mut sgprs = instructions().flat_map(|instruction| instruction.registers()).flat_map(|register| register.name.split(['$', '_']));
+    let mut sgprs = instructions()
+        .flat_map(|instruction| instruction.registers())
+        .flat_map(|register| register.name.split(['$', '_']));
     let has = |opcode: &str| instructions().any(|instruction| instruction.opcode == opcode);
-    has("SI_RETURN") && !has("G_SI_CALL") && !sgprs.any(|name| matches!(name.strip_prefix("sgpr").map(str::parse), Some(Ok(0..4 | 30..34))))
+    has("SI_RETURN")
+        && !has("G_SI_CALL")
+        && !sgprs.any(|name| matches!(name.strip_prefix("sgpr").map(str::parse), Some(Ok(0..4 | 30..34))))
 }

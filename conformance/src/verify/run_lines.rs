@@ -16,7 +16,9 @@ pub struct RunLine {
 pub fn run_lines(text: &str) -> Vec<(usize, Result<RunLine, String>)> {
     let (mut found, mut open) = (Vec::<(usize, Result<RunLine, String>)>::new(), None::<(usize, String)>);
     for (line, number) in text.lines().zip(1..) {
-        let Some(rest) = line.trim_start_matches(['\u{feff}', ';', '#', ' ', '\t']).strip_prefix("RUN:") else { continue };
+        let Some(rest) = line.trim_start_matches(['\u{feff}', ';', '#', ' ', '\t']).strip_prefix("RUN:") else {
+            continue;
+        };
         let (number, command) = open.take().map_or((number, rest.to_owned()), |(number, start)| (number, start + rest));
         match command.trim_end().strip_suffix('\\') {
             Some(start) => open = Some((number, start.to_owned())),
@@ -33,10 +35,21 @@ pub fn run_lines(text: &str) -> Vec<(usize, Result<RunLine, String>)> {
 
 fn read(command: &str) -> Result<RunLine, String> {
     /// Flags that say what llc writes. They may take the next word.
-    const OUTPUT: [&str; 8] = ["o", "filetype", "x", "show-mc-encoding", "asm-verbose", "simplify-mir", "pass-remarks-output", "stats"];
+    const OUTPUT: [&str; 8] =
+        ["o", "filetype", "x", "show-mc-encoding", "asm-verbose", "simplify-mir", "pass-remarks-output", "stats"];
     /// Flags that would make llc load or write another file, or give no code.
-    const FORBIDDEN: [&str; 10] =
-        ["stop-after", "stop-before", "start-after", "start-before", "passes", "enable-new-pm", "debug", "debug-only", "load", "load-pass-plugin"];
+    const FORBIDDEN: [&str; 10] = [
+        "stop-after",
+        "stop-before",
+        "start-after",
+        "start-before",
+        "passes",
+        "enable-new-pm",
+        "debug",
+        "debug-only",
+        "load",
+        "load-pass-plugin",
+    ];
     let words = shlex::split(command.split('|').next().unwrap_or(command)).ok_or("it ends inside a quotation")?;
     let mut words = words.into_iter().peekable();
     if words.next().as_deref() != Some("llc") {
@@ -45,14 +58,21 @@ fn read(command: &str) -> Result<RunLine, String> {
     let (mut flags, mut processor, mut pass) = (Vec::new(), None, None::<String>);
     while let Some(word) = words.next() {
         let Some(flag) = word.strip_prefix('-').filter(|flag| !flag.is_empty()) else { continue };
-        let (name, attached) = flag.trim_start_matches('-').split_once('=').map_or((flag.trim_start_matches('-'), None), |(name, value)| (name, Some(value)));
+        let (name, attached) = flag
+            .trim_start_matches('-')
+            .split_once('=')
+            .map_or((flag.trim_start_matches('-'), None), |(name, value)| (name, Some(value)));
         let is_value = |next: &String| !next.starts_with(['-', '<', '>', '%']) && !next.contains('>');
         let value = attached.map(str::to_owned).or_else(|| words.next_if(is_value));
         match name {
             "mcpu" => processor = value,
             "run-pass" => pass = pass.into_iter().chain(value).reduce(|first, second| format!("{first},{second}")),
             _ if OUTPUT.contains(&name) || name.starts_with("print") || name.starts_with("pass-remarks") => {}
-            _ if FORBIDDEN.contains(&name) || name.ends_with("-file") || name.ends_with("-output") || word.contains('%') => {
+            _ if FORBIDDEN.contains(&name)
+                || name.ends_with("-file")
+                || name.ends_with("-output")
+                || word.contains('%') =>
+            {
                 return Err(format!("it has the flag -{name}"));
             }
             _ => flags.push(value.map_or(format!("-{name}"), |value| format!("-{name}={value}"))),
@@ -80,7 +100,11 @@ mod tests {
             ; RUN: not llc -mcpu=gfx900 %s\n# RUN: llc -mcpu=fiji -O0 -run-pass=legalizer %s -o -\n; RUN: llc -mcpu=fiji < %s\n\
             ; RUN: llc -mcpu=gfx900 -load=evil.so < %s\n";
         let run = |target: &str, flags: &[&str], pass: Option<&str>| {
-            Ok(RunLine { target: target.parse().unwrap(), flags: flags.iter().map(|flag| flag.to_string()).collect(), pass: pass.map(str::to_owned) })
+            Ok(RunLine {
+                target: target.parse().unwrap(),
+                flags: flags.iter().map(|flag| flag.to_string()).collect(),
+                pass: pass.map(str::to_owned),
+            })
         };
         let expected = [
             (1, run("gfx1100", &["-mtriple=amdgcn--amdpal", "-global-isel"], None)),

@@ -34,9 +34,15 @@ impl Implementation for Interpreted<'_> {
             Ok(end) => (trial.compare(self.subject, end), None),
             Err(Discard::Undefined { why, .. }) => (None, Some(why.to_owned())),
             Err(Discard::TooLong) => return Answer::Unknown(Diagnostic::error("llc's MIR runs for too long")),
-            Err(Discard::NotModelled(error)) => return Answer::Unknown(Diagnostic::error(format!("in llc's MIR, {error}"))),
+            Err(Discard::NotModelled(error)) => {
+                return Answer::Unknown(Diagnostic::error(format!("in llc's MIR, {error}")));
+            }
         };
-        if mismatch.is_none() && undefined.is_none() { Answer::Right } else { Answer::Wrong(Fault { mismatch, findings: Vec::new(), undefined }) }
+        if mismatch.is_none() && undefined.is_none() {
+            Answer::Right
+        } else {
+            Answer::Wrong(Fault { mismatch, findings: Vec::new(), undefined })
+        }
     }
 }
 
@@ -46,15 +52,24 @@ pub(super) struct Stages(Vec<(String, Result<Generic, String>)>);
 impl Stages {
     pub fn dump(llc: &Llc, text: &str, target: Target) -> Result<Self, LlcError> {
         let dump = |pass: String| {
-            let dump = llc.run(text, Language::Ir, &[&format!("-stop-after={pass}")]).map_err(|error| error.to_string());
-            let generic = dump.and_then(|dump| Generic::read(&mir::File::read(&dump.text()), target).map_err(|error| error.to_string()));
+            let dump =
+                llc.run(text, Language::Ir, &[&format!("-stop-after={pass}")]).map_err(|error| error.to_string());
+            let generic = dump.and_then(|dump| {
+                Generic::read(&mir::File::read(&dump.text()), target).map_err(|error| error.to_string())
+            });
             (pass, generic)
         };
         Ok(Self(llc.passes(text)?.into_iter().filter(|pass| PASSES.contains(&pass.as_str())).map(dump).collect()))
     }
 
     /// `trial` shows the machine code to be wrong, if it is. Otherwise each stage is searched as the code was.
-    pub fn blame(&self, judge: &Judge<'_>, function: &Defined, judgement: &mut Judgement, trial: Option<&Trial>) -> Result<(), Diagnostic> {
+    pub fn blame(
+        &self,
+        judge: &Judge<'_>,
+        function: &Defined,
+        judgement: &mut Judgement,
+        trial: Option<&Trial>,
+    ) -> Result<(), Diagnostic> {
         let judge = Judge { budget: judge.budget / 4, ..*judge };
         let (mut right, mut unjudged, mut wrong) = (Vec::new(), Vec::new(), None);
         for (pass, generic) in &self.0 {
@@ -86,7 +101,9 @@ impl Stages {
             (Some(pass), _) => format!("first wrong after: {pass}"),
             _ if self.0.is_empty() => "no stage is judged, since GlobalISel does not run with these flags".to_owned(),
             (_, None) => "no stage is judged".to_owned(),
-            (_, Some(last)) if trial.is_some() => format!("right after {}; the fault lies later than {last}", right.join(", ")),
+            (_, Some(last)) if trial.is_some() => {
+                format!("right after {}; the fault lies later than {last}", right.join(", "))
+            }
             _ => format!("right after {}", right.join(", ")),
         };
         judgement.blame = Some(line + &unjudged.concat());
@@ -94,7 +111,11 @@ impl Stages {
     }
 }
 
-fn interpreted<'a>(judge: &Judge<'a>, function: &Defined, generic: &'a Result<Generic, String>) -> Result<Interpreted<'a>, String> {
+fn interpreted<'a>(
+    judge: &Judge<'a>,
+    function: &Defined,
+    generic: &'a Result<Generic, String>,
+) -> Result<Interpreted<'a>, String> {
     let generic = generic.as_ref().map_err(Clone::clone)?;
     let properties = generic.properties(judge.function).ok_or("llc leaves the function out")?;
     let is_set = |key: &&str| properties.get(*key).is_some_and(|value| value == "true");

@@ -129,8 +129,14 @@ impl Module {
     pub fn obstacle(&self, function: &Defined) -> Option<&ReadError> {
         let globals = &self.program.globals;
         // What nothing defines keeps the object from loading.
-        let reached = globals.iter().zip(self.reachable([function.global])).filter(|(global, is_reached)| *is_reached && !global.name.starts_with("llvm."));
-        [&globals[function.global]].into_iter().chain(reached.map(|(global, _)| global)).find_map(|global| global.definition.as_ref().err())
+        let reached = globals
+            .iter()
+            .zip(self.reachable([function.global]))
+            .filter(|(global, is_reached)| *is_reached && !global.name.starts_with("llvm."));
+        [&globals[function.global]]
+            .into_iter()
+            .chain(reached.map(|(global, _)| global))
+            .find_map(|global| global.definition.as_ref().err())
     }
 
     /// Whether only other functions can call it, so that it is judged as a part of them.
