@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use wavetank_conformance::data::{Spec, parse_count};
 use wavetank_conformance::{Destination, Setup, three_axes};
 use wavetank_emu::launch::Settings;
-use wavetank_emu::{Checks, Simd};
+use wavetank_emu::{Checks, Engine, Simd};
 use wavetank_report::Diagnostic;
 
 pub(crate) const SPECS: &str = "\
@@ -82,6 +82,9 @@ pub(crate) struct SettingsArgs {
     /// The host's vector instructions that lanes run on
     #[arg(long, value_name = "auto|avx512|avx2|neon|portable", value_parser = parse_simd)]
     simd: Option<Simd>,
+    /// Compiles hot code, nothing, or all code. The results are the same [default: auto]
+    #[arg(long, value_name = "auto|interpret|eager", value_parser = parse_engine)]
+    engine: Option<Engine>,
 }
 
 impl SettingsArgs {
@@ -91,6 +94,7 @@ impl SettingsArgs {
         settings.max_steps = self.max_steps.unwrap_or(settings.max_steps);
         settings.seed = self.seed.or(settings.seed);
         settings.simd = self.simd.unwrap_or(settings.simd);
+        settings.engine = self.engine.unwrap_or(settings.engine);
         if !self.check.is_empty() {
             settings.checks = self.check.iter().flat_map(|checks| checks.kinds()).collect();
         }
@@ -104,6 +108,13 @@ fn parse_simd(name: &str) -> Result<Simd, String> {
     available.iter().find(wanted).copied().ok_or_else(|| {
         let names: Vec<_> = available.iter().map(|simd| simd.name()).collect();
         format!("this host has {}", names.join(", "))
+    })
+}
+
+fn parse_engine(name: &str) -> Result<Engine, String> {
+    Engine::ALL.iter().find(|engine| name.eq_ignore_ascii_case(engine.name())).copied().ok_or_else(|| {
+        let names: Vec<_> = Engine::ALL.iter().map(|engine| engine.name()).collect();
+        format!("the engines are {}", names.join(", "))
     })
 }
 

@@ -4,6 +4,7 @@ mod check;
 pub mod coverage;
 mod finding;
 mod float;
+mod jit;
 mod lanes;
 pub mod launch;
 pub mod lint;
@@ -22,6 +23,7 @@ mod trace;
 
 pub use check::{Checks, UnknownCheck};
 pub use finding::{Finding, Kind, Place};
+pub use jit::Engine;
 pub use lanes::Lanes;
 pub use memory::{MapError, Memory, Region};
 pub use simd::Simd;

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::{fmt, ptr};
 
+use crate::jit::Unit;
+
 /// Vector instructions that this host is known to have. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd(Level);
@@ -50,6 +52,17 @@ impl Simd {
             #[cfg(target_arch = "aarch64")]
             Level::Neon => "neon",
             Level::Portable => "portable",
+        }
+    }
+
+    /// What the compiler makes code for, if anything.
+    pub(crate) fn unit(self) -> Option<Unit> {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => Some(Unit::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => Some(Unit::Avx2),
+            _ => None,
         }
     }
 

@@ -44,7 +44,7 @@ use crate::finding::Stop;
 use crate::machine::{self, Dispatch, Options, Summary};
 use crate::observer::Observer;
 use crate::trace::Tracer;
-use crate::{Checks, Finding, Memory, Place, Simd};
+use crate::{Checks, Engine, Finding, Memory, Place, Simd};
 
 /// Each thread costs about 66 MiB of address space, for its stack and its share of the allocator.
 const MAX_THREADS: usize = 64;
@@ -60,21 +60,24 @@ pub struct Settings {
     /// Varies the order of waves. Without one they take turns in order.
     pub seed: Option<u64>,
     pub simd: Simd,
+    /// A run that makes checks is interpreted.
+    pub engine: Engine,
     /// A run that makes any uses one thread.
     pub checks: Checks,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { threads: None, max_steps: 1 << 28, seed: None, simd: Simd::default(), checks: Checks::NONE }
+        let (simd, engine) = Default::default();
+        Self { threads: None, max_steps: 1 << 28, seed: None, simd, engine, checks: Checks::NONE }
     }
 }
 
 impl Settings {
     fn options(self) -> Options {
-        let Self { threads, max_steps, seed, simd, .. } = self;
+        let Self { threads, max_steps, seed, simd, engine, .. } = self;
         let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        Options { threads: threads.min(MAX_THREADS), max_steps, seed, simd }
+        Options { threads: threads.min(MAX_THREADS), max_steps, seed, simd, engine }
     }
 }
 

@@ -5,13 +5,16 @@
 
 mod operands;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use operands::{Lowering, Needs, Scalar, Source, first_agpr};
+use rustc_hash::FxHashMap;
 use wavetank_isa::{Inst, Target};
 
 use crate::finding::Stop;
+use crate::jit::{Head, Heat, Traces};
 use crate::machine::{Dispatch, Mode, Sreg, Vreg, Wave};
 use crate::ops::{self, Op};
 use crate::{Memory, Simd};
@@ -36,8 +39,11 @@ impl Context {
     }
 }
 
+/// A block's first address, and all else that it was lowered for.
+pub(crate) type Key = (u64, Context);
+
 pub(crate) struct Block {
-    key: (u64, Context),
+    key: Key,
     /// How many instructions were lowered before this block's.
     pub first_id: usize,
     /// At least one. If there is no instruction at some address, the last stops the run.
@@ -51,39 +57,103 @@ pub(crate) struct Block {
     /// The address after it.
     pub end: u64,
     pub registers_end: Vreg,
+    /// Its last operation may change the wave's address, MODE or status.
+    pub has_ending: bool,
+    pub heat: Heat,
+    /// The mnemonic and the error bound of each approximate operation.
+    approximations: Box<[(&'static str, &'static str)]>,
 }
 
 impl Block {
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
+    pub fn context(&self) -> Context {
+        self.key.1
+    }
+
     pub fn address(&self, index: usize) -> u64 {
         self.insts.get(index).map_or(self.end, |(address, _)| *address)
     }
+}
+
+/// What the launches of one loaded image share, so that none of them decodes, lowers or compiles what another has.
+#[derive(Default)]
+pub(crate) struct Kept(Mutex<Vec<(Setting, Arc<Code>)>>);
+
+impl fmt::Debug for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kept").finish_non_exhaustive()
+    }
+}
+
+/// All that lowering takes from a launch.
+#[derive(PartialEq)]
+struct Setting {
+    target: Target,
+    first_agpr: Vreg,
+    vgpr_count: u32,
+    exit: Option<u64>,
+    simd: Simd,
+}
+
+#[derive(Default)]
+struct Code {
+    lowered: Mutex<LoweredBlocks>,
+    traces: Traces,
+}
+
+#[derive(Default)]
+struct LoweredBlocks {
+    blocks: FxHashMap<Key, Arc<Block>>,
+    /// Those in `blocks`.
+    instructions: usize,
+    next_id: usize,
 }
 
 /// The blocks of one dispatch, which all threads share.
 pub(crate) struct Program<'a> {
     pub dispatch: &'a Dispatch,
     pub memory: &'a Memory<'a>,
-    simd: Simd,
-    lowered: Mutex<LoweredBlocks>,
-}
-
-#[derive(Default)]
-struct LoweredBlocks {
-    blocks: HashMap<(u64, Context), Arc<Block>>,
-    /// Those in `blocks`.
-    instructions: usize,
-    next_id: usize,
-    approximations: BTreeMap<&'static str, &'static str>,
+    pub simd: Simd,
+    code: Arc<Code>,
+    approximations: Mutex<BTreeMap<&'static str, &'static str>>,
 }
 
 impl<'a> Program<'a> {
+    /// It starts with no blocks, so that it numbers instructions as an observer expects.
     pub fn new(dispatch: &'a Dispatch, memory: &'a Memory<'a>, simd: Simd) -> Self {
-        Self { dispatch, memory, simd, lowered: Mutex::default() }
+        Self { dispatch, memory, simd, code: Arc::default(), approximations: Mutex::default() }
     }
 
-    /// A block is lowered only when a wave enters it, so these are the approximate operations that ran.
+    /// It starts with what earlier launches of the image have left.
+    pub fn resumed(dispatch: &'a Dispatch, memory: &'a Memory<'a>, simd: Simd) -> Self {
+        let (target, vgpr_count) = (dispatch.target, dispatch.descriptor.vgpr_count());
+        let exit = dispatch.preset.as_ref().and_then(|preset| preset.exit);
+        let setting = Setting { target, first_agpr: first_agpr(dispatch), vgpr_count, exit, simd };
+        let mut kept = dispatch.code.0.lock().expect("no thread panics");
+        let code = match kept.iter().find(|(other, _)| *other == setting) {
+            Some((_, code)) => code.clone(),
+            None => kept.push_mut((setting, Arc::default())).1.clone(),
+        };
+        Self { dispatch, memory, simd, code, approximations: Mutex::default() }
+    }
+
+    pub fn traces(&self) -> &Traces {
+        &self.code.traces
+    }
+
+    /// The approximate operations of the blocks that a wave has entered.
     pub fn into_approximations(self) -> BTreeMap<&'static str, &'static str> {
-        self.lowered.into_inner().expect("no thread panics").approximations
+        self.approximations.into_inner().expect("no thread panics")
+    }
+
+    /// Notes that a wave has entered a block.
+    pub fn note(&self, block: &Block) {
+        if !block.approximations.is_empty() {
+            self.approximations.lock().expect("no thread panics").extend(block.approximations.iter().copied());
+        }
     }
 
     /// The instruction at an address, with its VGPRs in the banks that `mode` chooses.
@@ -105,29 +175,27 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The block that a wave is about to enter.
     #[inline(never)]
-    fn block(&self, key: (u64, Context)) -> Arc<Block> {
-        let mut lowered = self.lowered.lock().expect("no thread panics");
-        if let Some(block) = lowered.blocks.get(&key) {
-            return block.clone();
-        }
-        if lowered.instructions > MAX_LOWERED_INSTRUCTIONS {
-            lowered.blocks.clear();
-            lowered.instructions = 0;
-        }
-        let block = Arc::new(self.lower(key, lowered.next_id, &mut lowered.approximations));
-        lowered.next_id += block.insts.len();
-        lowered.instructions += block.ops.len();
-        lowered.blocks.insert(key, block.clone());
+    pub fn block(&self, key: Key) -> Arc<Block> {
+        let mut lowered = self.code.lowered.lock().expect("no thread panics");
+        let block = lowered.blocks.get(&key).cloned().unwrap_or_else(|| {
+            if lowered.instructions > MAX_LOWERED_INSTRUCTIONS {
+                lowered.blocks.clear();
+                lowered.instructions = 0;
+            }
+            let block = Arc::new(self.lower(key, lowered.next_id));
+            lowered.next_id += block.insts.len();
+            lowered.instructions += block.ops.len();
+            lowered.blocks.insert(key, block.clone());
+            block
+        });
+        self.note(&block);
         block
     }
 
-    fn lower(
-        &self,
-        key: (u64, Context),
-        first_id: usize,
-        approximations: &mut BTreeMap<&'static str, &'static str>,
-    ) -> Block {
+    fn lower(&self, key: Key, first_id: usize) -> Block {
+        let mut approximations = Vec::new();
         let (mut address, context) = key;
         let (mut ops, mut insts, needs) = (Vec::new(), Vec::new(), Needs::default());
         // Any instruction may change M0, and with it the next one's registers.
@@ -160,14 +228,24 @@ impl<'a> Program<'a> {
             last,
             end: address,
             registers_end: needs.registers_end(),
+            has_ending: needs.ends_block.get(),
+            heat: Heat::default(),
+            approximations: approximations.into(),
         }
     }
 }
 
-const CACHED_BLOCKS: usize = 1 << 12;
+const CACHED_BLOCKS: usize = 1 << 11;
 
 /// One thread's way to a block without taking the lock.
-pub(crate) struct BlockCache(Box<[Option<Arc<Block>>; CACHED_BLOCKS]>);
+pub(crate) struct BlockCache(Box<[Option<Box<Cached>>; CACHED_BLOCKS]>);
+
+pub(crate) struct Cached {
+    key: Key,
+    pub block: Arc<Block>,
+    /// For a partial EXEC and a full one.
+    pub heads: [Head; 2],
+}
 
 impl Default for BlockCache {
     fn default() -> Self {
@@ -179,15 +257,21 @@ impl BlockCache {
     /// The block that a wave runs next.
     #[inline]
     pub fn block(&mut self, program: &Program<'_>, wave: &Wave) -> &Block {
+        &self.entry(program, wave).block
+    }
+
+    #[inline(always)]
+    pub fn entry(&mut self, program: &Program<'_>, wave: &Wave) -> &mut Cached {
         let key @ (_, Context { indexing, .. }) = (wave.pc, Context::of(wave, program.dispatch.target));
         let slot = &mut self.0[(wave.pc as usize / 4 + 61 * usize::from(indexing)) % CACHED_BLOCKS];
-        if slot.as_ref().is_some_and(|block| block.key != key) {
-            *slot = None;
+        if slot.as_ref().is_none_or(|cached| cached.key != key) {
+            fill(slot, program, key);
         }
-        slot.get_or_insert_with(|| program.block(key))
+        slot.as_mut().expect("it has been filled")
     }
 }
 
-/// What the launches of one loaded image share.
-#[derive(Debug, Default)]
-pub(crate) struct Kept {}
+#[cold]
+fn fill(slot: &mut Option<Box<Cached>>, program: &Program<'_>, key: Key) {
+    *slot = Some(Box::new(Cached { key, block: program.block(key), heads: Default::default() }));
+}

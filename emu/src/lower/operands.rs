@@ -274,6 +274,11 @@ impl Scalar {
         Self { low, high: low + 1, constant: 0 }
     }
 
+    /// The first register, whether the next is read too, and the constant.
+    pub fn parts(self) -> (Sreg, bool, u64) {
+        (self.low, self.high != Sreg::ZERO, self.constant)
+    }
+
     #[inline]
     pub fn read(self, wave: &Wave) -> u64 {
         u64::from(wave[self.low]) | u64::from(wave[self.high]) << 32 | self.constant

@@ -17,7 +17,7 @@ use super::{Cluster, Dispatch, Status, Wave, start};
 use crate::finding::Stop;
 use crate::lower::Program;
 use crate::observer::Observer;
-use crate::{Finding, Kind, Memory, Simd};
+use crate::{Engine, Finding, Kind, Memory, Simd};
 
 const STEPS_PER_TURN: u64 = 1 << 14;
 /// How long the resident clusters may run, with none ending, before more are taken in.
@@ -34,6 +34,7 @@ pub(crate) struct Options {
     /// Varies the order of waves and the length of their turns. Without one, waves run in order.
     pub seed: Option<u64>,
     pub simd: Simd,
+    pub engine: Engine,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +52,7 @@ pub(crate) fn execute(
     options: &Options,
     observer: Option<&mut dyn Observer>,
 ) -> Summary {
-    let program = Program::new(dispatch, memory, options.simd);
+    let program = if observer.is_some() { Program::new } else { Program::resumed }(dispatch, memory, options.simd);
     let clusters = usize::try_from(dispatch.cluster_count()).unwrap_or(usize::MAX);
     let threads = if observer.is_some() { 1 } else { options.threads.clamp(1, clusters) };
     let shared = Shared { room: AtomicU64::new(resident_limit(dispatch).max(threads) as u64), ..Shared::default() };
@@ -154,7 +155,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         shared: &'a Shared,
         observer: Option<&'o mut dyn Observer>,
     ) -> Self {
-        let worker = Worker::new(program, options.max_steps, observer);
+        let worker = Worker::new(program, options.max_steps, observer).with_engine(options.engine);
         Self { worker, shared, random: options.seed.map(SeedableRng::seed_from_u64), residents: Vec::new() }
     }
 

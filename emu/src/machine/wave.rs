@@ -31,7 +31,7 @@ impl Add<u32> for Vreg {
 }
 
 /// A place in the scalar file. Every value is in range, so no access needs a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Sreg(pub u8);
 
 impl Sreg {
@@ -91,6 +91,8 @@ pub(crate) struct Wave {
     pub status: Status,
     /// Instructions run, up to the end of the running block.
     pub steps: u64,
+    /// How many turns in a row it has used to the full.
+    pub busy_turns: u32,
     /// Its workgroup's place in the cluster.
     pub group: usize,
     /// Its place in the workgroup.
@@ -109,6 +111,7 @@ impl Wave {
             mode: Mode::default(),
             status: Status::Running,
             steps: 0,
+            busy_turns: 0,
             group,
             index,
         }
@@ -199,9 +202,20 @@ impl Wave {
         self[Sreg::SCC] = scc.into();
     }
 
-    /// Whether the two would go on alike, if memory stayed as it is.
+    pub fn scalars_mut(&mut self) -> &mut [u32; 256] {
+        &mut self.scalars
+    }
+
+    /// Whether the two would go on alike, if memory stayed as it is. Temporaries have no say, nor has spare room.
     pub fn has_state_of(&self, other: &Self) -> bool {
-        (self.pc, self.mode) == (other.pc, other.mode) && self.scalars == other.scalars && self.rows == other.rows
+        let scalars = ..usize::from(Sreg::ZERO.0);
+        let same_vectors = || {
+            let [mine, others] = [self, other].map(|wave| &wave.rows[Vreg::V0.0 as usize * wave.rows_per_register..]);
+            let shared = mine.len().min(others.len());
+            let mut spare = mine[shared..].iter().chain(&others[shared..]);
+            mine[..shared] == others[..shared] && spare.all(|row| *row == Row::zeroed())
+        };
+        (self.pc, self.mode) == (other.pc, other.mode) && self.scalars[scalars] == other.scalars[scalars] && same_vectors()
     }
 }
 

@@ -1,13 +1,18 @@
 //! Runs one wave for a turn, block by block.
 
+use std::ops::Range;
+
 use super::{Cluster, Dispatch, Machine, Status, Wave};
 use crate::finding::Stop;
-use crate::lower::{Block, BlockCache, Program};
+use crate::jit::{Compiler, Progress};
+use crate::lower::{Block, BlockCache, Cached, Program};
 use crate::observer::{Observer, Step};
-use crate::{Finding, Kind, Memory, Place};
+use crate::{Engine, Finding, Kind, Memory, Place};
 
 /// The longest polling loop that is recognised as one, in blocks.
 const POLL_BLOCKS: usize = 64;
+/// A busy wave is seldom polling. On its other turns, a loop that has changed a register is taken to be at work.
+const TURNS_PER_THOROUGH_LOOK: u32 = 32;
 
 /// How a wave's turn ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +32,7 @@ pub(crate) struct Worker<'a, 'o> {
     pub memory: &'a Memory<'a>,
     program: &'a Program<'a>,
     cache: BlockCache,
+    compiler: Option<Compiler>,
     max_steps: u64,
     pub observer: Option<&'o mut dyn Observer>,
 }
@@ -34,7 +40,12 @@ pub(crate) struct Worker<'a, 'o> {
 impl<'a, 'o> Worker<'a, 'o> {
     pub fn new(program: &'a Program<'a>, max_steps: u64, observer: Option<&'o mut dyn Observer>) -> Self {
         let (dispatch, memory) = (program.dispatch, program.memory);
-        Self { dispatch, memory, program, cache: BlockCache::default(), max_steps, observer }
+        Self { dispatch, memory, program, cache: BlockCache::default(), compiler: None, max_steps, observer }
+    }
+
+    /// A new worker interprets, and so does one that is observed.
+    pub fn with_engine(self, engine: Engine) -> Self {
+        Self { compiler: Compiler::new(engine, self.program).filter(|_| self.observer.is_none()), ..self }
     }
 
     /// Runs at least one block, and no more of them once `steps` are used up.
@@ -56,57 +67,73 @@ impl<'a, 'o> Worker<'a, 'o> {
         let (memory, dispatch) = (self.memory, self.dispatch);
         let mut machine = Machine { wave, cluster, memory, dispatch, accesses, signalled: None, had_effect: false };
         if may_poll && self.polls(&mut machine)? {
+            machine.wave.busy_turns = 0;
             return Ok(Turn::Polling);
         }
         while machine.wave.status == Status::Running {
             if machine.wave.steps >= end {
+                machine.wave.busy_turns = machine.wave.busy_turns.wrapping_add(1);
                 return Ok(Turn::Busy);
             }
-            self.run_block(&mut machine)?;
+            self.advance(&mut machine, end).map_err(|stop| self.finding(stop, machine.wave, machine.cluster))?;
         }
+        machine.wave.busy_turns = 0;
         Ok(Turn::Paused)
     }
 
     /// Runs on for a little, and tells whether the wave came back to the same state with no effect on others.
     fn polls(&mut self, machine: &mut Machine<'_>) -> Result<bool, Box<Finding>> {
+        let is_thorough = machine.wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK);
         // The first time round, the loop may read a new value that still does not end it.
         for _ in 0..2 {
             let start = machine.wave.clone();
             for _ in 0..POLL_BLOCKS {
                 machine.wave.status = Status::Running;
-                self.run_block(machine)?;
+                self.interpret(machine).map_err(|stop| self.finding(stop, machine.wave, machine.cluster))?;
                 if machine.had_effect || !matches!(machine.wave.status, Status::Running | Status::Sleeping) {
                     return Ok(false);
                 }
                 if machine.wave.has_state_of(&start) {
                     return Ok(true);
                 }
+                if machine.wave.pc == start.pc && !is_thorough {
+                    break;
+                }
             }
         }
         Ok(false)
     }
 
+    /// Runs one block, or more if they all start before the wave has run `end` steps.
     #[inline]
-    fn run_block(&mut self, machine: &mut Machine<'_>) -> Result<(), Box<Finding>> {
+    fn advance(&mut self, machine: &mut Machine<'_>, end: u64) -> Result<(), Stop> {
+        let (program, max_steps) = (self.program, self.max_steps);
+        let Some(compiler) = &mut self.compiler else { return self.interpret(machine) };
+        let Cached { block, heads, .. } = self.cache.entry(program, machine.wave);
+        match compiler.run(program, (block, heads), machine, end.min(max_steps) - machine.wave.steps) {
+            Progress::Done => Ok(()),
+            Progress::Resume(block, first) => {
+                run_block(block, machine, max_steps, |count, machine| run_ops(block, first..count, machine))
+            }
+            Progress::Stopped(block, index, stop) => run_block(block, machine, max_steps, |_, _| Err((index, stop))),
+            Progress::Record => compiler.record(program, machine, end, |block, machine, show| {
+                run_block(block, machine, max_steps, |count, machine| {
+                    (0..count).try_for_each(|index| {
+                        show(index, machine.wave);
+                        block.ops[index].run(machine).map_err(|stop| (index, stop))
+                    })
+                })
+            }),
+        }
+    }
+
+    #[inline]
+    fn interpret(&mut self, machine: &mut Machine<'_>) -> Result<(), Stop> {
         let block = self.cache.block(self.program, machine.wave);
-        let allowed = usize::try_from(self.max_steps - machine.wave.steps).unwrap_or(usize::MAX).min(block.ops.len());
-        machine.wave.reserve(block.registers_end);
-        machine.wave.steps += allowed as u64;
-        machine.wave.pc = block.end;
-        let mut outcome = match self.observer.as_deref_mut() {
-            None => run_ops(block, allowed, machine),
-            Some(observer) => run_observed(block, allowed, machine, observer),
-        };
-        if outcome.is_ok() && allowed < block.ops.len() {
-            let stop = Stop::new(Kind::Limit, format!("the wave did not end within {} steps", self.max_steps));
-            outcome = Err((allowed, stop.with_help("if the loop is meant to be this long, raise --max-steps")));
-        }
-        if let Err((index, stop)) = outcome {
-            machine.wave.pc = block.address(index);
-            return Err(self.finding(stop, machine.wave, machine.cluster));
-        }
-        machine.wave.previous_pc = block.last;
-        Ok(())
+        run_block(block, machine, self.max_steps, |count, machine| match self.observer.as_deref_mut() {
+            None => run_ops(block, 0..count, machine),
+            Some(observer) => run_observed(block, count, machine, observer),
+        })
     }
 
     /// A finding at the instruction that the wave would run next.
@@ -126,22 +153,52 @@ impl<'a, 'o> Worker<'a, 'o> {
 }
 
 /// An error has the index of the instruction that stopped.
+type Outcome = Result<(), (usize, Stop)>;
+
+/// Counts a block's steps, and has `run` run as many of its operations as the limit allows. After an error, the wave is
+/// at the instruction that stopped.
+#[inline(always)]
+fn run_block(
+    block: &Block,
+    machine: &mut Machine<'_>,
+    max_steps: u64,
+    run: impl FnOnce(usize, &mut Machine<'_>) -> Outcome,
+) -> Result<(), Stop> {
+    let allowed = usize::try_from(max_steps - machine.wave.steps).unwrap_or(usize::MAX).min(block.ops.len());
+    machine.wave.reserve(block.registers_end);
+    machine.wave.steps += allowed as u64;
+    machine.wave.pc = block.end;
+    let mut outcome = run(allowed, machine);
+    if outcome.is_ok() && allowed < block.ops.len() {
+        outcome = Err((allowed, step_limit(max_steps)));
+    }
+    if let Err((index, stop)) = outcome {
+        machine.wave.pc = block.address(index);
+        return Err(stop);
+    }
+    machine.wave.previous_pc = block.last;
+    Ok(())
+}
+
+#[cold]
+fn step_limit(max_steps: u64) -> Stop {
+    Stop::new(Kind::Limit, format!("the wave did not end within {max_steps} steps"))
+        .with_help("if the loop is meant to be this long, raise --max-steps")
+}
+
 #[inline]
-fn run_ops(block: &Block, count: usize, machine: &mut Machine<'_>) -> Result<(), (usize, Stop)> {
+fn run_ops(block: &Block, indices: Range<usize>, machine: &mut Machine<'_>) -> Outcome {
+    if indices.len() < block.ops.len() {
+        return indices.into_iter().try_for_each(|index| block.ops[index].run(machine).map_err(|stop| (index, stop)));
+    }
     for index in block.effective.iter().map(|&index| usize::from(index)) {
-        let Some(op) = block.ops[..count].get(index) else { break };
-        op.run(machine).map_err(|stop| (index, stop))?;
+        block.ops[index].run(machine).map_err(|stop| (index, stop))?;
     }
     Ok(())
 }
 
 #[inline(never)]
-fn run_observed(
-    block: &Block,
-    count: usize,
-    machine: &mut Machine<'_>,
-    observer: &mut dyn Observer,
-) -> Result<(), (usize, Stop)> {
+fn run_observed(block: &Block, count: usize, machine: &mut Machine<'_>, observer: &mut dyn Observer) -> Outcome {
     fn step<'a>(block: &'a Block, index: usize, machine: &'a Machine<'_>) -> Option<Step<'a>> {
         let (id, op, &(address, ref inst)) = (block.first_id + index, &block.ops[index], block.insts.get(index)?);
         let (accesses, signalled) = (machine.accesses.as_deref().unwrap_or_default(), machine.signalled);

@@ -25,6 +25,11 @@ impl<'a> Bytes<'a> {
         self.0.len()
     }
 
+    /// For compiled code, whose accesses are as atomic as those here.
+    pub fn host_address(self) -> usize {
+        self.0.as_ptr().expose_provenance()
+    }
+
     pub fn get(self, offset: u64, len: usize) -> Option<Self> {
         self.0.get(usize::try_from(offset).ok()?..)?.get(..len).map(Self)
     }

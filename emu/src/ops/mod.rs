@@ -7,13 +7,19 @@ mod scalar;
 mod vector;
 
 pub(crate) use memory::{Name, Transpose, keeps_other_half};
-use wavetank_isa::Encoding;
+pub(crate) use scalar::{Flow, can_pass, flow};
+pub(crate) use vector::holds;
+use wavetank_isa::{Access, Encoding, RegFile};
 
 use crate::finding::Stop;
+use crate::jit::Guest;
 use crate::lower::Lowering;
 use crate::machine::{Machine, Sreg, Wave};
 
 pub(crate) type Lowered = Result<Op, Stop>;
+
+/// Adds an instruction to a trace. If it cannot, it has written nothing.
+pub(crate) type Compile<'a> = Box<dyn FnOnce(&mut Guest<'_>) -> Option<()> + 'a>;
 
 type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
 
@@ -71,6 +77,23 @@ pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
         _ => Err(cx.unsupported()),
     }?;
     Ok(if cx.needs.zero_flags.take() { Op::wave(update_zero_flags).then(op) } else { op })
+}
+
+/// The compiled form of an instruction that does not end its block, if it may have one.
+///
+/// `op` is what it was lowered to, and `addresses` the lanes of its address operand when it last ran.
+pub(crate) fn formula<'a>(cx: &Lowering<'_>, op: &'a Op, addresses: &'a [u32]) -> Option<Compile<'a>> {
+    use Encoding::*;
+    let is_zero_flag = |access: Access| {
+        access.operand.reg().is_some_and(|reg| matches!(reg.file(), RegFile::Vccz | RegFile::Execz))
+    };
+    match (op, cx.inst.encoding()) {
+        _ if cx.inst.accesses().any(is_zero_flag) => None,
+        (Op::Lanes(op), _) => op.formula(),
+        (_, Sop1 | Sop2 | Sopc | Sopk) => scalar::formula(cx),
+        (_, Smem | Ds | Flat | Global) => memory::formula(cx, addresses),
+        _ => None,
+    }
 }
 
 fn update_zero_flags(wave: &mut Wave) {

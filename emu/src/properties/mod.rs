@@ -11,7 +11,7 @@ use crate::check::Checkers;
 pub use crate::launch::property::any_object_launches;
 use crate::machine::{Dispatch, Mode, Options, Sreg, Vreg, execute};
 use crate::rig::{BUFFER, BUFFER_BYTES, Rig, memory_with};
-use crate::{Checks, Simd};
+use crate::{Checks, Engine, Simd};
 
 const TARGETS: [&str; 12] = [
     "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201",
@@ -34,7 +34,7 @@ pub fn any_code_runs(data: &[u8]) {
     // Again with waves and workgroups that meet, for barriers and the scheduler.
     let cluster = if target.name() == "gfx1250" { [2, 1, 1] } else { [1; 3] };
     let dispatch = Dispatch { groups: [2, 1, 1], block: [70, 1, 1], cluster, ..start.dispatch };
-    let options = Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default() };
+    let options = Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default(), engine: Engine::Eager };
     let memory = memory_with(target, &code, &start.buffer);
     let summary = execute(&dispatch, &memory, &options, None);
     assert!(summary.steps <= options.max_steps * 2 * dispatch.waves_per_group() as u64);

@@ -150,6 +150,16 @@ impl Addressing {
         Ok(Self { rule: Rule::Lds(sum), simd: cx.simd })
     }
 
+    /// The sum that is an address in a region, if there is a region there, or else in LDS, which the flag says.
+    #[inline(always)]
+    pub fn linear(&self) -> Option<(&Sum, bool)> {
+        match &self.rule {
+            Rule::Global(sum) | Rule::Flat(sum) | Rule::SharedFlat(sum) => Some((sum, false)),
+            Rule::Lds(sum) => Some((sum, true)),
+            Rule::Scratch(_) | Rule::Buffer(_) => None,
+        }
+    }
+
     /// The register and the offset, if they add up to an address in LDS.
     #[inline(always)]
     pub fn in_lds(&self) -> Option<(Vreg, u32)> {
@@ -238,20 +248,31 @@ fn shared_flat(mut addresses: Addresses) -> Addresses {
 }
 
 /// `base + offset + scale × the lane's own part`.
-struct Sum {
-    base: Scalar,
+pub(super) struct Sum {
+    pub base: Scalar,
     base_mask: u64,
-    offset: u64,
-    per_lane: PerLane,
-    scale: u32,
+    pub offset: u64,
+    pub per_lane: PerLane,
+    pub scale: u32,
 }
 
-enum PerLane {
+pub(super) enum PerLane {
     Number,
     Unsigned(Vreg),
     Signed(Vreg),
     /// A whole address, which is never scaled.
     Wide(Vreg),
+}
+
+impl PerLane {
+    /// The first, and how many.
+    pub fn registers(&self) -> Option<(Vreg, u32)> {
+        match *self {
+            Self::Number => None,
+            Self::Unsigned(first) | Self::Signed(first) => Some((first, 1)),
+            Self::Wide(first) => Some((first, 2)),
+        }
+    }
 }
 
 impl Sum {

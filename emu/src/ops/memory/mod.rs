@@ -12,6 +12,7 @@ mod buffer;
 mod copy;
 mod fault;
 mod format;
+mod formulas;
 mod log;
 mod permute;
 mod port;
@@ -26,6 +27,7 @@ mod window;
 
 use std::sync::atomic::{Ordering, fence};
 
+pub(super) use formulas::formula;
 pub(crate) use registers::keeps_other_half;
 pub(super) use scalar::lower as lower_scalar;
 pub(crate) use transpose::Transpose;
@@ -63,8 +65,11 @@ fn host_fence() -> Op {
 /// A sequentially consistent load is only a wait and a load that bypasses the near caches. The host would let it
 /// overtake a store.
 fn after_earlier_stores(cx: &Lowering<'_>, load: Op) -> Op {
-    let is_coherent = [Modifier::Glc, Modifier::Scc, Modifier::Scope].into_iter().any(|bit| cx.flag(bit));
-    if is_coherent { host_fence().then(load) } else { load }
+    if is_coherent(cx) { host_fence().then(load) } else { load }
+}
+
+fn is_coherent(cx: &Lowering<'_>) -> bool {
+    [Modifier::Glc, Modifier::Scc, Modifier::Scope].into_iter().any(|bit| cx.flag(bit))
 }
 
 /// An operation's name, read as words.

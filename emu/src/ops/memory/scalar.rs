@@ -10,7 +10,7 @@ use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
 use crate::machine::{Sreg, Wave};
 use crate::observer::{AccessKind, Peer};
-use crate::ops::{Lowered, Op};
+use crate::ops::{Compile, Lowered, Op};
 
 pub(in crate::ops) fn lower(cx: &Lowering<'_>) -> Lowered {
     let name = Name(cx.name);
@@ -91,6 +91,25 @@ fn load(cx: &Lowering<'_>) -> Lowered {
         values[0] = width.extend(values[0]);
         (0..width.dwords()).zip(values).for_each(|(dword, value)| machine.wave[destination + dword] = value);
         Ok(())
+    }))
+}
+
+/// The compiled form of a load of whole dwords.
+pub(super) fn formula(cx: &Lowering<'_>) -> Option<Compile<'static>> {
+    let (width, destination) = (Width::of(cx).ok()?, cx.scalar_destination(Role::Dst).ok()?);
+    let Addressing { base, offset, scalar_offset, scale, .. } = Addressing::of(cx, width.bytes).ok()?;
+    let Base::Address(base) = base else { return None };
+    Some(Box::new(move |guest| {
+        guest.settle();
+        let [scale, offset, aligned] = [scale, offset & !3, !3].map(|value| guest.builder.scalar(value));
+        let address = (guest.scalar(base) & aligned) + ((guest.scalar(scalar_offset).low() * scale) & aligned) + offset;
+        let slot = guest.new_slot(width.bytes, false);
+        let host = guest.in_global(address, slot);
+        for dword in (0..width.dwords()).step_by(2) {
+            let dwords = (width.dwords() - dword).min(2);
+            guest.set_scalar(destination + dword, dwords, guest.load_scalar(host, 4 * dword, dwords));
+        }
+        Some(())
     }))
 }
 

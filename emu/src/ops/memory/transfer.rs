@@ -14,11 +14,11 @@ use crate::observer::Peer;
 use crate::ops::{Lowered, Op};
 
 /// What loads and stores have in common.
-struct Transfer {
-    addressing: Addressing,
-    width: Width,
+pub(super) struct Transfer {
+    pub addressing: Addressing,
+    pub width: Width,
     /// Each access of a lane, and its registers.
-    parts: Vec<(Part, Tuple)>,
+    pub parts: Vec<(Part, Tuple)>,
     /// A block transfer has 32 parts, of which M0 chooses.
     is_block: bool,
     /// The part of the register, if it is not all of it.
@@ -27,7 +27,7 @@ struct Transfer {
 }
 
 impl Transfer {
-    fn of(cx: &Lowering<'_>, loads: bool) -> Result<Self, Stop> {
+    pub fn of(cx: &Lowering<'_>, loads: bool) -> Result<Self, Stop> {
         let (name, width) = (Name(cx.name), Width::of(cx)?);
         let (is_block, half) = (name.has("block"), name.has("d16").then(|| Field::half(name.has("hi"))));
         let mut accesses = match is_block {

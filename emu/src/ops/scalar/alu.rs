@@ -178,7 +178,7 @@ impl Destination {
 }
 
 /// The two sources. Those of SOPK are its register and its constant.
-fn sources(cx: &Lowering<'_>) -> Result<[Scalar; 2], Stop> {
+pub(super) fn sources(cx: &Lowering<'_>) -> Result<[Scalar; 2], Stop> {
     if cx.inst.encoding() != Encoding::Sopk {
         return Ok([cx.scalar(Role::Src0)?, cx.scalar(Role::Src1)?]);
     }

@@ -12,7 +12,7 @@ use crate::ops::{Lowered, Op};
 
 pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
     let immediate = cx.field(Modifier::Imm);
-    let label = cx.next_address().wrapping_add_signed(4 * i64::from(immediate as i16));
+    let label = label(cx);
     let transfer = match cx.name {
         "s_branch" => Ok(branch(label, |_| true)),
         "s_cbranch_scc0" => Ok(branch(label, |wave| !wave.scc())),
@@ -40,6 +40,10 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
         _ => return in_line(cx),
     };
     Some(transfer.map(|op| cx.last(op)))
+}
+
+pub(super) fn label(cx: &Lowering<'_>) -> u64 {
+    cx.next_address().wrapping_add_signed(4 * i64::from(cx.field(Modifier::Imm) as i16))
 }
 
 /// Instructions after which the wave always goes on to the next.

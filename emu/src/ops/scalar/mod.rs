@@ -3,7 +3,11 @@
 mod alu;
 mod barrier;
 mod control;
+mod formulas;
 mod state;
+
+pub(super) use formulas::formula;
+pub(crate) use formulas::{Flow, can_pass, flow};
 
 use super::{Lowered, vector};
 use crate::lower::Lowering;

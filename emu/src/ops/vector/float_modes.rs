@@ -7,8 +7,8 @@ use half::{bf16, f16};
 use wavetank_isa::{Class, Family, Generation, Modifier};
 
 use super::lane::{Denormals, Kind, Lane, Operation, unary};
-use super::rounded;
 use super::steps::Steps;
+use super::{formulas, rounded};
 use crate::float::{Environment, Float, Format, Overflow, Rounding};
 use crate::lower::Lowering;
 use crate::machine::{Field, FloatMode, Mode, Vreg};
@@ -66,13 +66,18 @@ pub(super) fn finish_result(steps: &mut Steps, cx: &Lowering<'_>, value: Vreg, k
 
 fn input_flush<T: Float + Lane>(cx: &Lowering<'_>, rule: Denormals) -> Option<Operation> {
     let by_mode = matches!(rule, Denormals::ByMode | Denormals::InputsByMode) && mode_of::<T>(cx).flushes_inputs;
-    (by_mode || rule == Denormals::Flush).then(|| unary(T::flushed))
+    (by_mode || rule == Denormals::Flush).then(flush::<T>)
+}
+
+fn flush<T: Float + Lane>() -> Operation {
+    let formula = (T::FORMAT == Format::F32).then(|| formulas::dwords(|[x, ..]| formulas::flushed(x)));
+    Operation { formula, ..unary(T::flushed) }
 }
 
 fn result_stages<T: Float + Lane>(cx: &Lowering<'_>, rule: Denormals) -> [Option<Operation>; 3] {
     let by_mode = matches!(rule, Denormals::ByMode | Denormals::ResultByMode) && mode_of::<T>(cx).flushes_results;
     [
-        (by_mode || rule == Denormals::Flush).then(|| unary(T::flushed)),
+        (by_mode || rule == Denormals::Flush).then(flush::<T>),
         output_scale::<T>(cx).map(|by| scale::<T>(environment::<T>(cx), by)),
         cx.flag(Modifier::Clamp).then(|| clamp::<T>(is_set_or_gone(cx, Mode::DX10_CLAMP))),
     ]

@@ -3,6 +3,7 @@
 use wavetank_isa::{Class, Encoding, Extension, Family, Half, Modifier, Role};
 
 use super::dpp;
+use super::formulas::{dwords, pairs};
 use super::lane::{Kind, unary};
 use super::steps::Steps;
 use crate::finding::Stop;
@@ -99,16 +100,23 @@ impl Steps {
         }
         if offset > 0 || bits < kind.bits().min(32) {
             let (left, right) = (32 - bits - offset, 32 - bits);
-            let signed = unary(move |x: i32| x << left >> right);
-            value =
-                self.map(&[value], if input.sign_extends { signed } else { unary(move |x: u32| x << left >> right) });
+            let extract = match input.sign_extends {
+                true => unary(move |x: i32| x << left >> right).compiled_as(dwords(move |[x, ..]| (x << left).sar(right))),
+                false => unary(move |x: u32| x << left >> right).compiled_as(dwords(move |[x, ..]| x << left >> right)),
+            };
+            value = self.map(&[value], extract);
         }
         if (input.abs || input.neg) && kind != Kind::Mask {
             let sign = 1u64 << (kind.bits() - 1);
             let (keep, flip) = (if input.abs { !sign } else { !0 }, if input.neg { sign } else { 0 });
-            let wide = unary(move |x: u64| x & keep ^ flip);
-            let narrow = unary(move |x: u32| x & keep as u32 ^ flip as u32);
-            value = self.map(&[value], if kind.dwords() > 1 { wide } else { narrow });
+            let signs = if kind.dwords() > 1 {
+                let formula = pairs(move |[[low, high], ..]| [low, high & (keep >> 32) as u32 ^ (flip >> 32) as u32]);
+                unary(move |x: u64| x & keep ^ flip).compiled_as(formula)
+            } else {
+                let (keep, flip) = (keep as u32, flip as u32);
+                unary(move |x: u32| x & keep ^ flip).compiled_as(dwords(move |[x, ..]| x & keep ^ flip))
+            };
+            value = self.map(&[value], signs);
         }
         Ok(value)
     }

@@ -3,6 +3,7 @@
 use bytemuck::Zeroable;
 use half::{bf16, f16};
 
+use super::formulas::Formula;
 pub(crate) use super::rare;
 use super::rare::Expression;
 use crate::float::Float;
@@ -154,6 +155,8 @@ pub(crate) enum Denormals {
 pub(crate) struct Operation {
     pub kernel: Kernel,
     pub signature: Signature,
+    /// The same for the compiler, if it is hot.
+    pub formula: Option<Formula>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -174,6 +177,10 @@ impl Signature {
 }
 
 impl Operation {
+    pub fn compiled_as(self, formula: Formula) -> Self {
+        Self { formula: Some(formula), ..self }
+    }
+
     pub fn accumulating(mut self) -> Self {
         self.signature.accumulates = true;
         self
@@ -249,7 +256,7 @@ fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
             );
         },
     );
-    Operation { kernel, signature: Signature::of::<A, B, C, D, R>() }
+    Operation { kernel, signature: Signature::of::<A, B, C, D, R>(), formula: None }
 }
 
 /// Reads all inputs of a row before it writes, so an output may be an input too. Gives whether it wrote, which it does

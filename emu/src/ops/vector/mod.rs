@@ -8,6 +8,7 @@ mod dot;
 mod dpp;
 mod float;
 mod float_modes;
+mod formulas;
 mod inputs;
 mod integer;
 mod lane;
@@ -16,6 +17,7 @@ mod outputs;
 pub(crate) mod rare;
 mod rounded;
 mod steps;
+mod translate;
 mod wide;
 
 pub(crate) use compare::{holds, predicate};
@@ -54,9 +56,8 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
 
 /// The expression of an operation, or of one element of a packed one.
 fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
-    [integer::define, compare::define, float::define, convert::define, dot::define]
-        .iter()
-        .find_map(|define| define(cx, name))
+    let tables = [integer::define, compare::define, float::define, convert::define, dot::define];
+    Some(Operation { formula: formulas::of(cx, name), ..tables.iter().find_map(|define| define(cx, name))? })
 }
 
 /// The operation that a packed one does to each element.
@@ -106,13 +107,17 @@ fn packed(cx: &Lowering<'_>, operation: Operation) -> Lowered {
     let ([low, _], [high, _]) = (element(false)?, element(true)?);
     let destination = cx.vector(Role::Dst)?;
     if operation.signature.outputs[0].bits() == 16 {
-        let both = steps.map(&[low, high], binary(|low: u32, high: u32| low | high << 16));
+        let both = steps.map(&[low, high], join_halves());
         steps.merge(both, Kind::B32, destination);
     } else {
         steps.merge(low, Kind::B32, destination);
         steps.merge(high, Kind::B32, destination + 1);
     }
     Ok(steps.finish())
+}
+
+fn join_halves() -> Operation {
+    binary(|low: u32, high: u32| low | high << 16).compiled_as(formulas::dwords(|[low, high, _]| low | high << 16))
 }
 
 /// Both instructions of a pair read their sources before either writes.

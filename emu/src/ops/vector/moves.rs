@@ -2,6 +2,7 @@
 
 use wavetank_isa::Role;
 
+use super::formulas::dwords;
 use super::inputs::Input;
 use super::lane::{Kind, unary};
 use super::plain;
@@ -30,7 +31,7 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
 
 fn copied(steps: &mut Steps, cx: &Lowering<'_>, input: Input) -> Result<Vreg, Stop> {
     let value = steps.fetch(cx, input)?;
-    Ok(steps.map(&[value], unary(|x: u32| x)))
+    Ok(steps.map(&[value], unary(|x: u32| x).compiled_as(dwords(|[x, ..]| x))))
 }
 
 fn swap(cx: &Lowering<'_>, kind: Kind) -> Lowered {

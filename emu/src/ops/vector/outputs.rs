@@ -2,6 +2,7 @@
 
 use wavetank_isa::{Encoding, Extension, Generation, Modifier, Role};
 
+use super::formulas::dwords;
 use super::inputs::{is_high_half, sdwa_field};
 use super::lane::{Kind, binary, unary};
 use super::steps::Steps;
@@ -22,12 +23,12 @@ impl Steps {
     pub fn write(&mut self, cx: &Lowering<'_>, role: Role, value: Vreg, kind: Kind) -> Result<(), Stop> {
         match kind {
             Kind::Absent => {}
-            Kind::Mask if cx.inst.encoding() == Encoding::Sopc => self.write_scalar(value, Sreg::SCC),
+            Kind::Mask if cx.inst.encoding() == Encoding::Sopc => self.write_scalar(value, kind, Sreg::SCC),
             Kind::Mask => {
                 let named = if cx.has(Role::MaskDst) { cx.scalar_destination(Role::MaskDst)? } else { Sreg::DISCARD };
                 self.write_mask(value, [named, if cx.name.starts_with("v_cmpx") { Sreg::EXEC } else { Sreg::DISCARD }]);
             }
-            _ if !cx.is_vector(role) => self.write_scalar(value, cx.scalar_destination(role)?),
+            _ if !cx.is_vector(role) => self.write_scalar(value, kind, cx.scalar_destination(role)?),
             _ if cx.inst.extension() == Some(Extension::Sdwa) => {
                 let rest = [Rest::Zeroed, Rest::SignExtended, Rest::Kept].get(cx.field(Modifier::DstUnused) as usize);
                 let rest = *rest.ok_or_else(|| Stop::illegal("SDWA has no such dst_unused"))?;
@@ -45,12 +46,18 @@ impl Steps {
 
     /// Writes the low bits of a value to a field of a register.
     pub fn write_field(&mut self, value: Vreg, field: Field, rest: Rest, destination: Vreg) {
-        let (offset, unused) = (field.0, 32 - field.1);
+        let (offset, unused, mask) = (field.0, 32 - field.1, field.set(0, u32::MAX));
         let placed = match rest {
             _ if field == Field::WHOLE => value,
-            Rest::Zeroed => self.map(&[value], unary(move |new: u32| field.set(0, new))),
+            Rest::Zeroed => {
+                let formula = dwords(move |[new, ..]| new << offset & mask);
+                self.map(&[value], unary(move |new: u32| field.set(0, new)).compiled_as(formula))
+            }
             Rest::SignExtended => self.map(&[value], unary(move |new: i32| new << unused >> unused << offset)),
-            Rest::Kept => self.map(&[value, destination], binary(move |new: u32, old: u32| field.set(old, new))),
+            Rest::Kept => {
+                let formula = dwords(move |[new, old, _]| new << offset & mask | old & !mask);
+                self.map(&[value, destination], binary(move |new: u32, old: u32| field.set(old, new)).compiled_as(formula))
+            }
         };
         self.merge(placed, Kind::B32, destination);
     }

@@ -47,7 +47,7 @@ impl Expression {
         let signature = self.signature;
         let all_rows =
             move |wave: &mut Wave, slots: &Slots| slots.each_row(wave, |wave, part| self.apply(wave, slots, part));
-        Operation { kernel: Kernel::portable(all_rows), signature }
+        Operation { kernel: Kernel::portable(all_rows), signature, formula: None }
     }
 
     /// Reads all inputs of a row before it writes, so an output may be an input too.

@@ -2,10 +2,11 @@
 //! reach their destinations under EXEC at the end.
 
 use super::lane::{Kernel, Kind, Operation, Signature, Slots};
+use super::translate::{Meaning, translate};
 use crate::Simd;
 use crate::lower::Scalar;
 use crate::machine::{ROW_LANES, Row, Sreg, Vreg, Wave};
-use crate::ops::Op;
+use crate::ops::{Compile, Op};
 
 /// The two temporaries that `Steps` leaves alone.
 pub(crate) const STAND_INS: [Vreg; 2] = [Vreg(0), Vreg(1)];
@@ -14,9 +15,19 @@ pub(crate) struct LaneOp {
     masked: Box<[(Kernel, Slots)]>,
     /// The same for a full EXEC, with results written straight to their destinations.
     unmasked: Box<[(Kernel, Slots)]>,
+    /// The masked steps for the compiler, if it knows them all.
+    meanings: Option<Box<[(Meaning, Slots)]>>,
 }
 
 impl LaneOp {
+    pub fn formula(&self) -> Option<Compile<'_>> {
+        let steps = self.meanings.as_deref()?;
+        Some(Box::new(move |guest| {
+            translate(steps, guest);
+            Some(())
+        }))
+    }
+
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) {
         for (kernel, slots) in if wave.exec() == wave.all_lanes { &self.unmasked } else { &self.masked } {
@@ -35,6 +46,7 @@ struct Step {
     merges: bool,
     /// It only fills its output with this dword.
     spreads: Option<Scalar>,
+    meaning: Option<Meaning>,
 }
 
 impl Step {
@@ -67,8 +79,12 @@ impl Steps {
     fn push(&mut self, input: (Vreg, Kind), output: (Vreg, Kind), kernel: Kernel) -> Vreg {
         let slots = Slots { inputs: [input.0; 4], outputs: [output.0; 2], splat: None };
         let inputs = [input.1, Kind::Absent, Kind::Absent, Kind::Absent];
-        self.steps.push(Step { kernel, slots, inputs, output: output.1, merges: false, spreads: None });
+        self.steps.push(Step { kernel, slots, inputs, output: output.1, merges: false, spreads: None, meaning: None });
         output.0
+    }
+
+    fn last(&mut self) -> &mut Step {
+        self.steps.last_mut().expect("a step was just added")
     }
 
     /// A step that is not lane by lane. It fills a new temporary, and must read all of its input before it does.
@@ -96,6 +112,7 @@ impl Steps {
             output: value,
             merges: false,
             spreads: None,
+            meaning: operation.formula.clone().map(|formula| Meaning::Expression(formula, operation.signature)),
         });
         slots.outputs
     }
@@ -128,7 +145,8 @@ impl Steps {
         };
         let output = self.custom((Vreg(0), Kind::Absent), kind, kernel);
         let is_low_dword = kind != Kind::Mask && kind.dwords() == 1 && first == 0;
-        self.steps.last_mut().expect("a step was just added").spreads = is_low_dword.then_some(scalar);
+        self.last().spreads = is_low_dword.then_some(scalar);
+        self.last().meaning = Some(Meaning::Broadcast(scalar, kind, first));
         output
     }
 
@@ -145,7 +163,8 @@ impl Steps {
             },
         );
         self.push((value, kind), (destination, kind), kernel);
-        self.steps.last_mut().expect("a step was just added").merges = enabled == Sreg::EXEC;
+        self.last().merges = enabled == Sreg::EXEC;
+        self.last().meaning = (enabled == Sreg::EXEC).then_some(Meaning::Merge(dwords));
     }
 
     /// Writes a lane mask to two places, with zeros for the lanes that are not enabled.
@@ -169,17 +188,20 @@ impl Steps {
             },
         );
         self.push((bits, Kind::Mask), (Vreg(0), Kind::Absent), kernel);
+        self.last().meaning = (enabled == Sreg::EXEC).then_some(Meaning::WriteMask(destinations));
     }
 
     /// Writes a result that all lanes share to a scalar register, whatever EXEC holds.
-    pub fn write_scalar(&mut self, value: Vreg, destination: Sreg) {
+    pub fn write_scalar(&mut self, value: Vreg, kind: Kind, destination: Sreg) {
         let write = move |wave: &mut Wave, slots: &Slots| wave[destination] = wave[slots.inputs[0]][0];
         self.push((value, Kind::B32), (Vreg(0), Kind::Absent), Kernel::portable(write));
+        self.last().meaning = Some(Meaning::WriteScalar(destination, kind));
     }
 
     pub fn finish(self) -> Op {
         let runnable = |steps: Vec<Step>| steps.into_iter().map(|step| (step.kernel, step.slots)).collect();
-        Op::Lanes(LaneOp { unmasked: runnable(without_merges(&self.steps)), masked: runnable(self.steps) })
+        let meanings = self.steps.iter().map(|step| Some((step.meaning.clone()?, step.slots))).collect();
+        Op::Lanes(LaneOp { unmasked: runnable(without_merges(&self.steps)), masked: runnable(self.steps), meanings })
     }
 }
 

@@ -8,12 +8,11 @@ use super::integers::{normalise, truncate};
 use crate::float::{Environment, Narrow, Rounding};
 use crate::lower::Lowering;
 use crate::ops::Lowered;
-use crate::ops::vector::evaluate;
 use crate::ops::vector::float_modes::environment;
 use crate::ops::vector::inputs::Input;
-use crate::ops::vector::lane::{Denormals, Kind, Operation, binary, unary};
-use crate::ops::vector::rounded;
+use crate::ops::vector::lane::{Denormals, Kind, Operation, unary};
 use crate::ops::vector::steps::Steps;
+use crate::ops::vector::{evaluate, join_halves, rounded};
 
 pub(super) fn lower(cx: &Lowering<'_>, name: &str) -> Option<Lowered> {
     let env = environment::<f16>(cx).with_rounding(Rounding::NearestEven);
@@ -38,7 +37,7 @@ fn pair(cx: &Lowering<'_>, element: Operation) -> Lowered {
     let mut steps = Steps::new(cx.simd);
     let mut convert = |source| evaluate(&mut steps, cx, &element, |_, kind| Input::of(cx, source, kind));
     let ([low, _], [high, _]) = (convert(Role::Src0)?, convert(Role::Src1)?);
-    let both = steps.map(&[low, high], binary(|low: u32, high: u32| low | high << 16));
+    let both = steps.map(&[low, high], join_halves());
     steps.write(cx, Role::Dst, both, Kind::B32)?;
     Ok(steps.finish())
 }

@@ -1,0 +1,226 @@
+//! Decides what to compile and when to think again, and keeps the traces.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavetank_isa::Role;
+
+use super::Engine;
+use super::frame::{Frame, Slots};
+use super::ir::Unit;
+use super::trace::Trace;
+use super::translate::{Bet, Path, Seen, can_pass, translate, with_lowering};
+use crate::finding::Stop;
+use crate::lower::{Block, Context, Key, Program};
+use crate::machine::{Machine, Wave};
+
+/// After this many runs, a block has cost about as much as compiling it does.
+const HOT: u32 = 400;
+const MAX_PATH_STEPS: usize = 1024;
+/// Entering and leaving a trace costs as much as interpreting this many operations.
+const LEAST_COMPILED: usize = 4;
+/// A bet is given up once it has failed this often, and more than once in so many steps.
+const FAILURES: u64 = 32;
+const STEPS_PER_FAILURE: u64 = 256;
+/// Code that runs under ever new modes must not fill the host's memory.
+const MAX_CODE_BYTES: usize = 256 << 20;
+const MAX_TRACES: usize = 1 << 14;
+
+/// How often a block has run, with a partial and with a full EXEC. Threads may lose each other's counts.
+#[derive(Default)]
+pub(crate) struct Heat([AtomicU32; 2]);
+
+/// The traces of one image, which all threads and launches share.
+#[derive(Default)]
+pub(crate) struct Traces(Mutex<Store>);
+
+#[derive(Default)]
+struct Store {
+    /// By the first block, and whether EXEC is full there. None where compiling does not pay.
+    traces: FxHashMap<(Key, bool), Option<Arc<Trace>>>,
+    lost: FxHashSet<Bet>,
+    slots: Slots,
+    bytes: usize,
+}
+
+impl Traces {
+    fn lock(&self) -> MutexGuard<'_, Store> {
+        self.0.lock().expect("no thread panics")
+    }
+}
+
+/// What one thread knows of the trace that starts at a block.
+#[derive(Default)]
+pub(crate) struct Head {
+    trace: Option<Arc<Trace>>,
+    is_refused: bool,
+    /// How many of its blocks the launch knows to have run.
+    noted: usize,
+    steps: u64,
+    failures: u64,
+    /// Too many of its bets have failed.
+    lost: Vec<Bet>,
+}
+
+/// What is left for the interpreter to do.
+pub(crate) enum Progress<'a> {
+    /// The wave is at the start of another block.
+    Done,
+    /// To run this block from an index on, and count all of its steps.
+    Resume(&'a Block, usize),
+    /// To count the block's steps, and report that the operation at an index stopped the run.
+    Stopped(&'a Block, usize, Stop),
+    /// To lend itself to `Compiler::record`.
+    Record,
+}
+
+/// One thread's way to compiled code.
+pub(crate) struct Compiler {
+    unit: Unit,
+    is_eager: bool,
+    frame: Option<Box<Frame>>,
+}
+
+impl Compiler {
+    /// None if everything is to be interpreted.
+    pub fn new(engine: Engine, program: &Program<'_>) -> Option<Self> {
+        let unit = program.simd.unit().filter(|_| engine != Engine::Interpret && cfg!(unix))?;
+        Some(Self { unit, is_eager: engine == Engine::Eager, frame: None })
+    }
+
+    /// Runs the trace that starts at the wave's block, if there is one and it takes no more than `budget` steps.
+    #[inline]
+    pub fn run<'a>(
+        &mut self,
+        program: &Program<'_>,
+        (block, heads): (&'a Block, &'a mut [Head; 2]),
+        machine: &mut Machine<'_>,
+        budget: u64,
+    ) -> Progress<'a> {
+        let is_full = is_full(machine.wave);
+        let head = &mut heads[usize::from(is_full)];
+        if !head.is_refused && (head.trace.is_none() || !head.lost.is_empty()) {
+            let heat = &block.heat.0[usize::from(is_full)];
+            if heat.load(Relaxed) < HOT && !self.is_eager && head.lost.is_empty() {
+                heat.store(heat.load(Relaxed) + 1, Relaxed);
+            } else if !head.look_up(&mut program.traces().lock(), (block.key(), is_full), machine) {
+                return Progress::Record;
+            }
+        }
+        let Some(trace) = head.trace.as_ref().filter(|trace| trace.steps() <= budget) else {
+            return Progress::Resume(block, 0);
+        };
+        let before = machine.wave.steps;
+        let leaving = trace.run(machine, self.frame.get_or_insert_with(bytemuck::zeroed_box), budget);
+        head.steps += machine.wave.steps - before;
+        if leaving.entered > head.noted {
+            trace.blocks[head.noted..leaving.entered].iter().for_each(|block| program.note(block));
+            head.noted = leaving.entered;
+        }
+        if let Some(exit) = leaving.failure {
+            head.failures += 1;
+            if head.failures >= FAILURES && head.failures * STEPS_PER_FAILURE > head.steps {
+                head.lost = trace.bets(exit);
+            }
+        }
+        match (leaving.unfinished, leaving.stop) {
+            (None, _) => Progress::Done,
+            (Some((block, index)), None) => Progress::Resume(block, index),
+            (Some((block, index)), Some(stop)) => Progress::Stopped(block, index, stop),
+        }
+    }
+
+    /// Interprets at least one block, and no more once the wave has run `end` steps, and compiles the path.
+    ///
+    /// `interpret` runs a block, and shows the wave to its last argument before each operation.
+    #[cold]
+    pub fn record<E>(
+        &self,
+        program: &Program<'_>,
+        machine: &mut Machine<'_>,
+        end: u64,
+        mut interpret: impl FnMut(&Block, &mut Machine<'_>, &mut dyn FnMut(usize, &Wave)) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (dispatch, mut path) = (program.dispatch, Path::default());
+        let key_of = |wave: &Wave| ((wave.pc, Context::of(wave, dispatch.target)), is_full(wave));
+        let head = key_of(machine.wave);
+        loop {
+            let block = program.block(key_of(machine.wave).0);
+            interpret(&block, machine, &mut |index, wave| path.seen.push(see(&block, index, program, wave)))?;
+            path.blocks.push(block.clone());
+            path.next = machine.wave.pc;
+            let next = key_of(machine.wave);
+            if !can_pass(&block, dispatch) {
+                break;
+            }
+            path.is_loop = next.0 == head.0;
+            let starts_loop = || program.traces().lock().traces.get(&next).iter().copied().flatten().any(|t| t.is_loop);
+            if path.blocks.iter().any(|block| block.key() == next.0) || path.seen.len() > MAX_PATH_STEPS || starts_loop() {
+                break;
+            }
+            if machine.wave.steps >= end {
+                path.blocks[0].heat.0[usize::from(head.1)].store(HOT - HOT / 8, Relaxed);
+                return Ok(());
+            }
+        }
+        self.compile(program, head, path);
+        Ok(())
+    }
+
+    fn compile(&self, program: &Program<'_>, head: (Key, bool), path: Path) {
+        // The later blocks are as hot as the first, but will now be reached far less often.
+        let mut position = 0;
+        let Store { traces, lost, slots, bytes } = &mut *program.traces().lock();
+        for block in &path.blocks {
+            let is_full = path.seen[position].is_full;
+            if position > 0 && !traces.contains_key(&(block.key(), is_full)) {
+                block.heat.0[usize::from(is_full)].store(0, Relaxed);
+            }
+            position += block.ops.len();
+        }
+        let is_indexed = |block: &Arc<Block>| block.context().mode.indexes_vgprs(program.dispatch.target);
+        let translation = (!path.blocks.iter().any(is_indexed))
+            .then(|| translate(&path, program.dispatch, self.unit, lost, slots))
+            .filter(|translation| self.is_eager || path.is_loop || translation.compiled >= LEAST_COMPILED);
+        let trace = translation.and_then(|translation| Trace::new(path, translation, program.dispatch.lds_bytes));
+        *bytes += trace.as_ref().map_or(0, Trace::bytes);
+        traces.insert(head, trace.map(Arc::new));
+    }
+}
+
+impl Head {
+    /// Takes up what the store has, and tells whether that settles it.
+    #[cold]
+    fn look_up(&mut self, store: &mut Store, key: (Key, bool), machine: &Machine<'_>) -> bool {
+        let Self { trace: old, lost, .. } = std::mem::take(self);
+        store.lost.extend(lost);
+        let is_stale = |trace: &Arc<Trace>| old.as_ref().is_some_and(|old| Arc::ptr_eq(old, trace)) || !trace.suits(machine);
+        match store.traces.get(&key) {
+            Some(None) => self.is_refused = true,
+            Some(Some(trace)) if !is_stale(trace) => self.trace = Some(trace.clone()),
+            _ if store.bytes > MAX_CODE_BYTES || store.traces.len() > MAX_TRACES => self.is_refused = true,
+            _ => {
+                store.traces.remove(&key);
+                return false;
+            }
+        }
+        true
+    }
+}
+
+#[inline]
+fn is_full(wave: &Wave) -> bool {
+    wave.exec() == wave.all_lanes
+}
+
+fn see(block: &Block, index: usize, program: &Program<'_>, wave: &Wave) -> Seen {
+    let has_address = block.insts.get(index).is_some_and(|(_, inst)| inst.operand(Role::Addr).is_some());
+    let addresses = has_address.then(|| {
+        with_lowering(block, index, program.dispatch, |cx| {
+            cx.vector(Role::Addr).map(|first| wave.tuple(first, cx.dwords(Role::Addr)).to_vec()).unwrap_or_default()
+        })
+    });
+    Seen { is_full: is_full(wave), addresses: addresses.unwrap_or_default() }
+}

@@ -1,0 +1,155 @@
+//! Turns the path that a wave took into a listing, which holds for as long as later waves do as that one did.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use wavetank_isa::{Access, Class, Encoding, RegFile};
+
+use super::builder::Builder;
+use super::frame::Slots;
+use super::guest::Guest;
+use super::ir::{Listing, Unit};
+use super::trace::{Cause, Exit};
+use crate::Simd;
+use crate::lower::{Block, Lowering, Needs};
+use crate::machine::{Dispatch, Sreg};
+use crate::ops::{self, Flow, Op};
+
+/// The blocks that a wave ran, one after another.
+#[derive(Default)]
+pub(super) struct Path {
+    pub blocks: Vec<Arc<Block>>,
+    /// One for each of their operations.
+    pub seen: Vec<Seen>,
+    /// Where the wave went next.
+    pub next: u64,
+    /// It came back to the first block.
+    pub is_loop: bool,
+}
+
+/// What a wave had before an operation.
+pub(super) struct Seen {
+    pub is_full: bool,
+    /// The lanes of its address operand, dword after dword.
+    pub addresses: Vec<u32>,
+}
+
+/// Something that a trace takes for granted at an instruction's address, until it has failed too often.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Bet {
+    FullExec(u64),
+    Formula(u64),
+}
+
+pub(super) struct Translation {
+    pub listing: Listing,
+    pub exits: Vec<Exit>,
+    /// How many operations have a compiled form.
+    pub compiled: usize,
+}
+
+/// Whether a trace can go on after a block.
+pub(super) fn can_pass(block: &Block, dispatch: &Dispatch) -> bool {
+    !block.has_ending || with_lowering(block, block.insts.len() - 1, dispatch, ops::can_pass)
+}
+
+pub(super) fn with_lowering<R>(
+    block: &Block,
+    index: usize,
+    dispatch: &Dispatch,
+    look: impl FnOnce(&Lowering<'_>) -> R,
+) -> R {
+    let ((address, inst), needs) = (&block.insts[index], Needs::default());
+    look(&Lowering::new(inst, *address, block.context(), dispatch, Simd::PORTABLE, &needs))
+}
+
+pub(super) fn translate(
+    path: &Path,
+    dispatch: &Dispatch,
+    unit: Unit,
+    lost: &FxHashSet<Bet>,
+    slots: &mut Slots,
+) -> Translation {
+    let builder = Builder::new(unit);
+    let mut guest = Guest::new(&builder, dispatch.target.wave_size().lanes(), dispatch.lds_bytes, slots);
+    guest.written_alone = written_alone(path);
+    let starts_full = path.seen[0].is_full;
+    if starts_full {
+        guest.learn(guest.mask_home(Sreg::EXEC), guest.all_lanes());
+    }
+    let (mut position, mut compiled, mut handover) = (0, 0, None);
+    for (number, block) in path.blocks.iter().enumerate() {
+        let next = path.blocks.get(number + 1).map_or(path.next, |next| next.address(0));
+        for (index, op) in block.ops.iter().enumerate() {
+            let is_ending = block.has_ending && index + 1 == block.ops.len();
+            if is_ending && !can_pass(block, dispatch) {
+                handover = Some(Exit::Before(position, Cause::Ending));
+            } else if !matches!(op, Op::Nothing) {
+                guest.begin(position);
+                let is_compiled = with_lowering(block, index, dispatch, |cx| match is_ending {
+                    true => pass(&mut guest, cx, position, next),
+                    false => operate(&mut guest, cx, op, (position, &path.seen[position as usize]), lost),
+                });
+                if is_compiled { compiled += 1 } else { guest.call() }
+            }
+            position += 1;
+        }
+    }
+    guest.settle();
+    let mut carried = Vec::new();
+    let mut last_exit = handover.unwrap_or(Exit::After(position - 1, path.next));
+    if path.is_loop {
+        if starts_full {
+            guest.require_full(last_exit);
+        }
+        last_exit = Exit::Before(0, Cause::TurnOver);
+        for (home, arrival) in guest.arrivals.take().unwrap_or_default() {
+            carried.push((arrival.id, guest.read(home).id));
+        }
+    }
+    let last_exit = guest.exit(last_exit);
+    let (exits, trip) = (guest.exits, path.is_loop.then_some(position));
+    Translation { listing: Listing { unit, nodes: builder.nodes.take(), carried, trip, last_exit }, exits, compiled }
+}
+
+/// Translates an instruction that does not end its block, and tells whether it could.
+fn operate(
+    guest: &mut Guest<'_>,
+    cx: &Lowering<'_>,
+    op: &Op,
+    (position, seen): (u32, &Seen),
+    lost: &FxHashSet<Bet>,
+) -> bool {
+    let Some(formula) = ops::formula(cx, op, &seen.addresses).filter(|_| !lost.contains(&Bet::Formula(cx.address)))
+    else {
+        return false;
+    };
+    let is_scalar = cx.inst.is(Class::Salu) || cx.inst.encoding() == Encoding::Smem;
+    if seen.is_full && !is_scalar && !lost.contains(&Bet::FullExec(cx.address)) {
+        guest.require_full(Exit::Before(position, Cause::Exec));
+        guest.begin(position);
+    }
+    formula(guest).is_some()
+}
+
+/// The same for one that does, and after which the wave went to `next`.
+fn pass(guest: &mut Guest<'_>, cx: &Lowering<'_>, position: u32, next: u64) -> bool {
+    let Some(Flow { taken, label }) = ops::flow(cx, guest) else { return false };
+    if label != cx.next_address() && taken.known() != Some((next == label).into()) {
+        guest.settle();
+        if next == label {
+            guest.guard(taken, Exit::After(position, cx.next_address()));
+        } else {
+            guest.guard(taken.negated(), Exit::After(position, label));
+        }
+    }
+    true
+}
+
+fn written_alone(path: &Path) -> FxHashSet<Sreg> {
+    let alone = |access: Access| {
+        access.operand.reg().filter(|reg| access.written && reg.dwords() == 1 && reg.file() == RegFile::Sgpr)
+    };
+    let insts = path.blocks.iter().flat_map(|block| &block.insts);
+    insts.flat_map(|(_, inst)| inst.accesses().filter_map(alone).filter_map(Sreg::of)).collect()
+}
