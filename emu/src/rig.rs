@@ -6,7 +6,7 @@ use wavetank_isa::{Family, Inst, Target, WaveSize};
 use crate::lower::Program;
 use crate::machine::{Cluster, Dispatch, Status, Wave, Worker, start};
 use crate::observer::Observer;
-use crate::{Finding, Memory, Region, Simd};
+use crate::{Engine, Finding, Memory, Region, Simd};
 
 pub(crate) const CODE: u64 = 0x1000_0000;
 /// The address of the one buffer, which is also where the kernel's arguments are.
@@ -85,8 +85,33 @@ impl Rig {
         observer: Option<&mut dyn Observer>,
     ) -> Result<(), Box<Finding>> {
         let memory = memory_with(self.dispatch.target, code, &self.buffer);
-        let program = Program::new(&self.dispatch, &memory, simd);
-        let mut worker = Worker::new(&program, MAX_STEPS, observer);
+        let dispatch = self.dispatch.clone();
+        let program = Program::new(&dispatch, &memory, simd);
+        self.run_on(&mut Worker::new(&program, MAX_STEPS, observer))
+    }
+
+    /// Lets other waves run the code first, so that it is compiled for what they did. Also gives how many of this wave's
+    /// steps were compiled ones.
+    pub fn run_after(
+        &mut self,
+        earlier: &[&Self],
+        code: &[u8],
+        (simd, engine): (Simd, Engine),
+        max_steps: u64,
+    ) -> (Result<(), Box<Finding>>, u64) {
+        let (dispatch, memory) = (self.dispatch.clone(), memory_with(self.dispatch.target, code, &self.buffer));
+        let program = Program::new(&dispatch, &memory, simd);
+        let mut worker = Worker::new(&program, max_steps, None).with_engine(engine);
+        let buffer = memory.region_from(BUFFER).expect("the buffer is mapped").bytes();
+        for &other in earlier {
+            other.clone().run_on(&mut worker).ok();
+            buffer.write(&self.buffer);
+        }
+        let before = worker.compiled_steps();
+        (self.run_on(&mut worker), worker.compiled_steps() - before)
+    }
+
+    fn run_on(&mut self, worker: &mut Worker<'_, '_>) -> Result<(), Box<Finding>> {
         (self.wave.pc, self.wave.status, self.wave.steps) = (CODE, Status::Running, 0);
         self.cluster.groups[0].barriers.workgroup.members = 1;
         self.cluster.barrier.members = 1;
@@ -94,7 +119,7 @@ impl Rig {
         while outcome.is_ok() && matches!(self.wave.status, Status::Running | Status::Sleeping) {
             outcome = worker.turn(&mut self.wave, &mut self.cluster, MAX_STEPS).map(drop);
         }
-        memory.read(BUFFER, &mut self.buffer).expect("the buffer is mapped");
+        worker.memory.read(BUFFER, &mut self.buffer).expect("the buffer is mapped");
         outcome
     }
 

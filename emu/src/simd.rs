@@ -56,6 +56,7 @@ impl Simd {
     }
 
     /// What the compiler makes code for, if anything.
+    #[inline(always)]
     pub(crate) fn unit(self) -> Option<Unit> {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
@@ -83,6 +84,27 @@ impl Simd {
             Level::Avx2 => unsafe { run_avx2(body) },
             _ => body(),
         }
+    }
+
+    /// The dword at each of some offsets. One that is too large reads the last dword.
+    #[inline(always)]
+    pub(crate) fn gather(self, bytes: &[u8], offsets: &[u32; 32]) -> [u32; 32] {
+        let last = bytes.len().checked_sub(4).expect("there is a dword").min(i32::MAX as usize) as u32;
+        let (mut offsets, mut values) = (*offsets, [0; 32]);
+        offsets.iter_mut().for_each(|offset| *offset = last.min(*offset));
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == Level::Avx512 {
+            for (values, offsets) in values.as_chunks_mut().0.iter_mut().zip(offsets.as_chunks().0) {
+                // SAFETY: the host has AVX-512, and no offset is beyond the last dword.
+                *values = unsafe { gather_avx512(bytes, *offsets) };
+            }
+            return values;
+        }
+        for (value, offset) in values.iter_mut().zip(offsets) {
+            // SAFETY: as above.
+            *value = unsafe { bytes.as_ptr().add(offset as usize).cast::<u32>().read_unaligned() };
+        }
+        values
     }
 }
 
@@ -202,6 +224,16 @@ unsafe fn call_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b:
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
 fn run_avx512<R>(body: impl FnOnce() -> R) -> R {
     body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn gather_avx512(bytes: &[u8], offsets: [u32; 16]) -> [u32; 16] {
+    use std::arch::x86_64::{__m512i, _mm512_i32gather_epi32};
+    use std::mem::transmute;
+    // SAFETY: the caller promises that each offset is that of a dword in `bytes`, and any bits are a valid vector.
+    unsafe { transmute(_mm512_i32gather_epi32::<1>(transmute::<[u32; 16], __m512i>(offsets), bytes.as_ptr().cast())) }
 }
 
 #[cfg(target_arch = "x86_64")]

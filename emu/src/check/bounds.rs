@@ -19,8 +19,11 @@ impl Checker for LdsBounds {
     type Plan = ();
     type Wave = ();
     type Cluster = ();
+    type Stretch = ();
 
     fn plan(&mut self, _: &Step<'_>) {}
+
+    fn plan_stretch(&self, _: usize, _: &[()]) {}
 
     fn start_cluster(&mut self, _: &Cluster) {}
 

@@ -13,6 +13,9 @@ mod uninit;
 mod waitcnt;
 
 use std::collections::HashMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::findings::Findings;
 pub(crate) use self::hazard::{History, Rules};
@@ -30,6 +33,8 @@ pub(crate) trait Checker: Sized {
     type Wave;
     /// What the waves of a resident cluster share.
     type Cluster;
+    /// What is worked out once for a stretch: consecutive instructions that work on the wave alone.
+    type Stretch;
 
     /// Called when an instruction first runs. The wave then has the MODE that it has whenever this plan is used.
     fn plan(&mut self, step: &Step<'_>) -> Self::Plan;
@@ -42,6 +47,18 @@ pub(crate) trait Checker: Sized {
 
     /// Not called for an instruction that stops the run.
     fn after(&mut self, _step: &Step<'_>, _state: State<'_, Self>, _findings: &mut Findings) {}
+
+    /// `plans` are those of the instructions from `first_id` on.
+    fn plan_stretch(&self, first_id: usize, plans: &[Self::Plan]) -> Self::Stretch;
+
+    /// Whether there is surely nothing to find in a stretch, if the wave runs it now.
+    fn can_cross(&mut self, _stretch: &mut Self::Stretch, _wave: &Wave, _state: &Self::Wave) -> bool {
+        true
+    }
+
+    /// Does what `before` and `after` would do for each of its instructions. It follows a `can_cross` that said yes.
+    fn cross(&mut self, _stretch: &Self::Stretch, _wave: &Wave, _state: &mut Self::Wave, _cluster: &mut Self::Cluster) {
+    }
 
     /// A wave goes on, since the phase of the barrier that it waited at is complete.
     fn pass_barrier(&mut self, _phase: Phase, _wave: &mut Self::Wave, _cluster: &mut Self::Cluster) {}
@@ -59,6 +76,7 @@ struct Watch<C: Checker> {
     checker: C,
     /// By `Step::id`.
     plans: Vec<C::Plan>,
+    stretches: Vec<C::Stretch>,
     /// By their numbers, all but the running one.
     resting: HashMap<u64, Resident<C>>,
     running: Option<Resident<C>>,
@@ -74,7 +92,7 @@ struct Resident<C: Checker> {
 
 impl<C: Checker> Watch<C> {
     fn new(checker: C) -> Self {
-        Self { checker, plans: Vec::new(), resting: HashMap::new(), running: None, wave: 0 }
+        Self { checker, plans: Vec::new(), stretches: Vec::new(), resting: HashMap::new(), running: None, wave: 0 }
     }
 
     #[inline]
@@ -91,6 +109,9 @@ trait AnyWatch {
     fn plan(&mut self, step: &Step<'_>);
     fn before(&mut self, step: &Step<'_>, findings: &mut Findings);
     fn after(&mut self, step: &Step<'_>, findings: &mut Findings);
+    fn plan_stretch(&mut self, ids: Range<usize>);
+    fn can_cross(&mut self, stretch: usize, wave: &Wave) -> bool;
+    fn cross(&mut self, stretch: usize, wave: &Wave);
     fn end(&mut self, cluster: u64);
 }
 
@@ -124,6 +145,22 @@ impl<C: Checker> AnyWatch for Watch<C> {
     fn after(&mut self, step: &Step<'_>, findings: &mut Findings) {
         let (checker, state) = self.state(step);
         checker.after(step, state, findings);
+    }
+
+    fn plan_stretch(&mut self, ids: Range<usize>) {
+        self.stretches.push(self.checker.plan_stretch(ids.start, &self.plans[ids]));
+    }
+
+    #[inline(always)]
+    fn can_cross(&mut self, stretch: usize, wave: &Wave) -> bool {
+        let running = self.running.as_ref().expect("a turn has begun");
+        self.checker.can_cross(&mut self.stretches[stretch], wave, &running.waves[self.wave])
+    }
+
+    #[inline(always)]
+    fn cross(&mut self, stretch: usize, wave: &Wave) {
+        let Resident { cluster, waves, .. } = self.running.as_mut().expect("a turn has begun");
+        self.checker.cross(&self.stretches[stretch], wave, &mut waves[self.wave], cluster);
     }
 
     fn end(&mut self, cluster: u64) {
@@ -164,6 +201,8 @@ pub(crate) struct Checkers<'a> {
     watches: Watches<'a>,
     findings: Findings,
     waves_per_group: usize,
+    /// By the id of its first instruction, the number of each stretch that has been planned.
+    stretches: FxHashMap<usize, usize>,
 }
 
 impl<'a> Checkers<'a> {
@@ -178,7 +217,8 @@ impl<'a> Checkers<'a> {
             race: has(Kind::Race).then(|| Watch::new(race::Races::new(dispatch, memory))),
             uninit: has(Kind::Uninit).then(|| Watch::new(uninit::Uninit::new(dispatch, memory))),
         };
-        Self { watches, findings: Findings::default(), waves_per_group: dispatch.waves_per_group() }
+        let waves_per_group = dispatch.waves_per_group();
+        Self { watches, findings: Findings::default(), waves_per_group, stretches: FxHashMap::default() }
     }
 
     /// What was found, in order, and whether there was more than a run reports.
@@ -206,6 +246,29 @@ impl Observer for Checkers<'_> {
     fn resume(&mut self, cluster: &Cluster, wave: &Wave, passed: Option<Phase>) {
         let number = wave.group * self.waves_per_group + wave.index;
         self.watches.each(|watch| watch.resume(cluster.number, number, passed));
+    }
+
+    fn settle(&mut self, ids: Range<usize>, wave: &Wave) -> bool {
+        if ids.end > self.findings.instructions() {
+            return false;
+        }
+        let count = self.stretches.len();
+        let stretch = *self.stretches.entry(ids.start).or_insert_with(|| {
+            self.watches.each(|watch| watch.plan_stretch(ids.clone()));
+            count
+        });
+        let mut is_clear = true;
+        self.watches.each(
+            #[inline(always)]
+            |watch| is_clear = is_clear && watch.can_cross(stretch, wave),
+        );
+        if is_clear {
+            self.watches.each(
+                #[inline(always)]
+                |watch| watch.cross(stretch, wave),
+            );
+        }
+        is_clear
     }
 
     fn before(&mut self, step: &Step<'_>) {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
-use super::ir::{Binary, Class, Code, Id, NONE, Node, Order, Unary, Unit, holds};
+use super::ir::{Binary, Class, Code, Fused, Id, NONE, Node, Order, Unary, Unit, holds};
 use super::term::Term;
 
 pub(crate) struct Builder {
@@ -103,11 +103,15 @@ impl Builder {
             _ => {}
         }
         let (first, second) = (a.node(), b.node());
+        if op == Or && class == Class::Vector && self.unit == Unit::Avx512 && second.code == Code::Binary(Xor) {
+            return b.operand(0).fused(Fused::Differences, b.operand(1), a);
+        }
         let inverse = [Code::Binary(Lows), Code::Binary(Highs)];
-        if matches!(op, FirstPairs | SecondPairs) && [first.code, second.code] == inverse {
-            if first.operands == second.operands {
-                return self.term(first.operands[usize::from(op == SecondPairs)]);
-            }
+        if matches!(op, FirstPairs | SecondPairs)
+            && [first.code, second.code] == inverse
+            && first.operands == second.operands
+        {
+            return self.term(first.operands[usize::from(op == SecondPairs)]);
         }
         let is_narrow = match op {
             And => a.fits_dword() || b.fits_dword(),
@@ -174,14 +178,16 @@ impl Builder {
     /// A bit for each lane of the parts.
     pub(super) fn bits_of<'b>(&'b self, masks: &[Term<'b>]) -> Term<'b> {
         let bits = |mask| self.pure(Code::Unary(Unary::Bits), Class::Scalar, true, &[mask]);
-        let placed = masks.iter().zip((0..).step_by(self.unit.lanes())).map(|(&mask, first): (_, u32)| {
-            if first < 32 { (bits(mask) << first).low() } else { bits(mask) << first }
-        });
+        let placed = masks
+            .iter()
+            .zip((0..).step_by(self.unit.lanes()))
+            .map(|(&mask, first): (_, u32)| if first < 32 { (bits(mask) << first).low() } else { bits(mask) << first });
         placed.fold(self.scalar(0), |all, bits| all | bits)
     }
 
     pub(super) fn doubt(&self, value: Term<'_>, sign: Sign) {
-        let (doubt, mut doubts) = (Doubt { value: value.id, sign, active: self.active.get() }, self.doubts.borrow_mut());
+        let (doubt, mut doubts) =
+            (Doubt { value: value.id, sign, active: self.active.get() }, self.doubts.borrow_mut());
         if !doubts.contains(&doubt) {
             doubts.push(doubt);
         }

@@ -42,6 +42,7 @@ impl Frame {
     pub const CALLER: usize = offset_of!(Self, caller);
 
     /// Opens the slot on the region that its guard has just missed, and tells whether that was only its first use.
+    #[cold]
     pub fn open(&mut self, slot: Slot, memory: &Memory<'_>) -> bool {
         let window = &mut self.windows[slot.0];
         let (address, was_closed) = (window.start.wrapping_add(self.refused), window.offsets == 0);

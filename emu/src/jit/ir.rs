@@ -121,6 +121,8 @@ pub(crate) enum Fused {
     /// `a × b - c`.
     NegatedAddend,
     Double,
+    /// `a ^ b | c` on bits, which only AVX-512 has.
+    Differences,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

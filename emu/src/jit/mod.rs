@@ -17,7 +17,7 @@ mod ir;
 mod native;
 mod record;
 mod term;
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
 mod trace;
 mod translate;

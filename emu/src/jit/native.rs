@@ -56,11 +56,11 @@ impl Native {
     /// Gives the exit that was taken, what is left of `spare_steps`, and what stopped the run.
     ///
     /// The wave must be of the size that the code was made for, and the frame's windows on this machine's memory.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, spare_steps: u64) -> (usize, u64, Option<Stop>) {
         let (wave, lds) = (&mut *machine.wave, &mut machine.cluster.groups);
         let lds = &mut lds[wave.group].lds;
-        assert!(wave.rows.len() >= self.registers_end.0 as usize * wave.rows_per_register);
+        wave.reserve(self.registers_end);
         assert!(lds.len() >= self.lds_bytes as usize);
         frame.lds = lds.as_mut_ptr().expose_provenance();
         let (rows, scalars) = (wave.rows.as_mut_ptr(), wave.scalars_mut().as_mut_ptr());

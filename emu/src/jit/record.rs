@@ -81,17 +81,19 @@ pub(crate) struct Compiler {
     unit: Unit,
     is_eager: bool,
     frame: Option<Box<Frame>>,
+    /// Those that compiled code has run.
+    pub steps: u64,
 }
 
 impl Compiler {
     /// None if everything is to be interpreted.
     pub fn new(engine: Engine, program: &Program<'_>) -> Option<Self> {
         let unit = program.simd.unit().filter(|_| engine != Engine::Interpret && cfg!(unix))?;
-        Some(Self { unit, is_eager: engine == Engine::Eager, frame: None })
+        Some(Self { unit, is_eager: engine == Engine::Eager, frame: None, steps: 0 })
     }
 
     /// Runs the trace that starts at the wave's block, if there is one and it takes no more than `budget` steps.
-    #[inline]
+    #[inline(always)]
     pub fn run<'a>(
         &mut self,
         program: &Program<'_>,
@@ -114,12 +116,13 @@ impl Compiler {
         };
         let before = machine.wave.steps;
         let leaving = trace.run(machine, self.frame.get_or_insert_with(bytemuck::zeroed_box), budget);
-        head.steps += machine.wave.steps - before;
+        let steps = machine.wave.steps - before + leaving.unfinished.map_or(0, |(_, index)| index as u64);
+        (head.steps, self.steps) = (head.steps + steps, self.steps + steps);
         if leaving.entered > head.noted {
             trace.blocks[head.noted..leaving.entered].iter().for_each(|block| program.note(block));
             head.noted = leaving.entered;
         }
-        if let Some(exit) = leaving.failure {
+        if let Some(&exit) = leaving.failure {
             head.failures += 1;
             if head.failures >= FAILURES && head.failures * STEPS_PER_FAILURE > head.steps {
                 head.lost = trace.bets(exit);
@@ -157,7 +160,10 @@ impl Compiler {
             }
             path.is_loop = next.0 == head.0;
             let starts_loop = || program.traces().lock().traces.get(&next).iter().copied().flatten().any(|t| t.is_loop);
-            if path.blocks.iter().any(|block| block.key() == next.0) || path.seen.len() > MAX_PATH_STEPS || starts_loop() {
+            if path.blocks.iter().any(|block| block.key() == next.0)
+                || path.seen.len() > MAX_PATH_STEPS
+                || starts_loop()
+            {
                 break;
             }
             if machine.wave.steps >= end {
@@ -196,7 +202,8 @@ impl Head {
     fn look_up(&mut self, store: &mut Store, key: (Key, bool), machine: &Machine<'_>) -> bool {
         let Self { trace: old, lost, .. } = std::mem::take(self);
         store.lost.extend(lost);
-        let is_stale = |trace: &Arc<Trace>| old.as_ref().is_some_and(|old| Arc::ptr_eq(old, trace)) || !trace.suits(machine);
+        let is_stale =
+            |trace: &Arc<Trace>| old.as_ref().is_some_and(|old| Arc::ptr_eq(old, trace)) || !trace.suits(machine);
         match store.traces.get(&key) {
             Some(None) => self.is_refused = true,
             Some(Some(trace)) if !is_stale(trace) => self.trace = Some(trace.clone()),

@@ -1,0 +1,126 @@
+//! The compiler must agree with the interpreter, and must really run.
+
+use arbitrary::Unstructured;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use wavetank_isa::Inst;
+
+use super::Engine;
+use crate::Simd;
+use crate::machine::Vreg;
+use crate::properties::engines::{compare_engines, hot_samples, renamed};
+use crate::rig::Rig;
+use crate::testing::{assemble, target};
+
+/// Without one, these tests would only compare the interpreter with itself.
+fn units() -> Vec<Simd> {
+    let units: Vec<_> = Simd::available().into_iter().filter(|simd| simd.unit().is_some()).collect();
+    assert!(!units.is_empty(), "the compiler can only be tested on a host with AVX2");
+    units
+}
+
+fn bytes(seed: u64, len: usize) -> Vec<u8> {
+    Xoshiro256PlusPlus::seed_from_u64(seed).random_iter().take(len).collect()
+}
+
+/// Gives the steps that compiled code ran, for each unit.
+fn agree(warm: &Rig, start: &Rig, code: &[u8], text: &str) -> Vec<u64> {
+    let compare = |simd| {
+        let [mut wanted, mut found] = [start.clone(), start.clone()];
+        let wanted_end = wanted.run_after(&[], code, (simd, Engine::Interpret), 100_000).0;
+        let (found_end, compiled) = found.run_after(&[warm, warm], code, (simd, Engine::Eager), 100_000);
+        let target = start.dispatch.target;
+        assert_eq!((wanted_end, wanted.wave.steps), (found_end, found.wave.steps), "{target}, {simd}: {text}");
+        assert!(wanted.matches(&found), "{target}, {simd}: {text}: {}", wanted.difference_from(&found));
+        compiled
+    };
+    units().into_iter().map(compare).collect()
+}
+
+/// `ROUNDS=n` runs more of this test and the next.
+fn rounds(default: u64) -> u64 {
+    std::env::var("ROUNDS").map_or(default, |rounds| rounds.parse().unwrap())
+}
+
+#[test]
+fn every_formula_gives_the_bits_of_its_definition() {
+    let mut seed = 0;
+    for target in ["gfx90a", "gfx950", "gfx1030", "gfx1100/64", "gfx1201", "gfx1250"].map(target) {
+        let (samples, mut tried, mut compiled) = (hot_samples(target), 0, 0);
+        for sample in samples.iter().flat_map(|sample| (0..rounds(2)).map(move |_| sample)) {
+            seed += 1;
+            let text = renamed(sample, &mut Unstructured::new(&bytes(seed, 64))).unwrap();
+            let (inst, mut code) = (Inst::parse(target, &text).unwrap_or_else(|_| sample.clone()), Vec::new());
+            inst.encode(&mut code);
+            let start = Rig::for_loops(target, seed, seed % 2);
+            compiled += agree(&start, &start, &code, &format!("{inst}, seed {seed}"))[0];
+            tried += 1;
+        }
+        assert!(samples.len() > 300 && 10 * compiled > 8 * tried, "{target}: {compiled} of {tried} ran as compiled");
+    }
+}
+
+#[test]
+fn random_loops_run_alike_on_every_engine() {
+    let run = |seed| compare_engines(&mut Unstructured::new(&bytes(seed, 30 + seed as usize % 300))).unwrap();
+    let compiled: u64 = (0..rounds(600)).map(run).sum();
+    assert!(compiled > 50 * rounds(600) * units().len() as u64, "only {compiled} steps ran as compiled");
+}
+
+/// Values at which a float formula changes its ways, each in one lane, so that it alone decides about a doubt.
+#[test]
+fn float_formulas_hold_at_the_edges() {
+    #[rustfmt::skip]
+    const EDGES: [u32; 20] = [
+        0, 1, 0x007f_ffff, 0x0080_0000, 0x0080_0001, 0x3300_0000, 0x3300_0001, 0x387f_e000, 0x3880_0000, 0x3f00_0000,
+        0x3f7f_ffff, 0x477f_f000, 0x4f00_0000, 0x4f80_0000, 0x7e80_0001, 0x7f7f_ffff, 0x7f80_0000, 0x7f80_0001,
+        0x7fc0_7c00, 0x3f80_7c01,
+    ];
+    let unary =
+        "rcp_f32 rsq_f32 sqrt_f32 floor_f32 rndne_f32 cvt_f16_f32 cvt_f32_f16 cvt_i32_f32 cvt_u32_f32 cvt_f32_u32";
+    let lines = (unary.split(' ').map(|name| format!("v_{name} v3, v0")))
+        .chain(["mul", "sub", "min", "max"].map(|name| format!("v_{name}_f32 v3, v0, v1")))
+        .chain(["v_fma_f32 v3, v0, v1, v2".into(), "v_mul_f32 v3, v0, v1; v_max_f32 v3, v3, v2".into()]);
+    for (line, mode) in lines.flat_map(|line| [(line.clone(), 0x3f0), (line, 0)]) {
+        let (mut warm, code) = (Rig::new(target("gfx1030")), assemble(target("gfx1030"), &line).unwrap());
+        warm.set(&format!("v0=1.0f v1=1.0f v2=1.0f mode={mode}"));
+        let partners = [0, 1 << 31, 0x3f7f_ffff, 0x7f80_0000];
+        for (edge, partner) in
+            EDGES.iter().flat_map(|&edge| [edge, edge | 1 << 31]).flat_map(|a| partners.map(|b| (a, b)))
+        {
+            let mut start = warm.clone();
+            (0..)
+                .zip([edge, partner, edge ^ 0x7fc0_0123])
+                .for_each(|(at, value)| start.wave[Vreg::V0 + at][19] = value);
+            agree(&warm, &start, &code, &format!("{line} of {edge:#x} and {partner:#x} in mode {mode:#x}"));
+        }
+    }
+}
+
+#[test]
+fn an_access_leaves_its_bounds_at_the_same_step() {
+    let lines = [
+        "global_load_dword v1, v0, s[4:5]",
+        "global_store_dword v0, v1, s[4:5]",
+        "ds_write_b32 v0, v0 offset:8",
+        "ds_read_b32 v1, v0 offset:8; v_add_u32 v2, v2, v1",
+        "s_load_dwordx2 s[8:9], s[4:5], s6",
+    ];
+    for (line, first) in lines.into_iter().flat_map(|line| [60_000, 60_003, 60_004].map(|first| (line, first))) {
+        let text = format!("{line}; v_add_u32 v0, 4, v0; s_add_u32 s6, s6, 4; s_cmp_lt_u32 s6, 70000; s_cbranch_scc1");
+        let distance = assemble(target("gfx942"), &format!("{text} 0")).unwrap().len() / 4;
+        let code = assemble(target("gfx942"), &format!("{text} -{distance}")).unwrap();
+        let mut start = Rig::new(target("gfx942"));
+        start.set(&format!("v0=4*lane+{first} v1=lane+7 s6={first}"));
+        start.cluster.groups[0].lds.fill(3);
+        assert!(agree(&start, &start, &code, line).iter().all(|&compiled| compiled > 5000), "{line}");
+    }
+}
+
+#[test]
+fn a_bet_that_keeps_failing_is_given_up() {
+    let text = "v_add_f32 v1, v1, v2; v_add_u32 v3, 1, v3; s_add_u32 s6, s6, 1; s_cmp_lt_u32 s6, 64; s_cbranch_scc1 -5";
+    let (code, mut start) = (assemble(target("gfx942"), text).unwrap(), Rig::new(target("gfx942")));
+    start.set("v2@5=0x7fc00001");
+    assert!(agree(&start, &start, &code, text).iter().all(|&compiled| compiled == 5 * 64));
+}

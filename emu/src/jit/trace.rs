@@ -8,7 +8,7 @@ use super::translate::{Bet, Path, Translation};
 use super::x86;
 use crate::finding::Stop;
 use crate::lower::Block;
-use crate::machine::{Machine, Vreg};
+use crate::machine::Machine;
 
 /// A way out, by the place in the trace of an instruction.
 #[derive(Clone, Copy, Debug)]
@@ -42,9 +42,43 @@ pub(super) struct Trace {
     pub blocks: Box<[Arc<Block>]>,
     /// For each instruction, its block's number and its own index there.
     places: Box<[(u16, u16)]>,
-    exits: Box<[Exit]>,
+    landings: Box<[Landing]>,
     pub is_loop: bool,
-    registers_end: Vreg,
+}
+
+/// An exit, and what it makes of the wave.
+struct Landing {
+    exit: Exit,
+    block: Arc<Block>,
+    /// How many blocks of the trip have been entered.
+    entered: usize,
+    /// The index in the block at which the interpreter goes on, if it does.
+    unfinished: Option<usize>,
+    /// Those of the trip's finished blocks.
+    steps: u64,
+    pc: u64,
+    /// Unless the trace has not got past a block.
+    previous_pc: u64,
+}
+
+impl Landing {
+    fn of(exit: Exit, blocks: &[Arc<Block>], places: &[(u16, u16)]) -> Self {
+        let (Exit::Before(position, _) | Exit::After(position, _)) = exit;
+        let (number, index) = places[position as usize];
+        let (block, entered, position) =
+            (blocks[usize::from(number)].clone(), usize::from(number) + 1, u64::from(position));
+        match exit {
+            Exit::After(_, pc) => {
+                Self { exit, entered, unfinished: None, steps: position + 1, pc, previous_pc: block.last, block }
+            }
+            Exit::Before(_, cause) => {
+                let unfinished = (!matches!(cause, Cause::TurnOver)).then_some(index.into());
+                let previous_pc = blocks[(usize::from(number) + blocks.len() - 1) % blocks.len()].last;
+                let (steps, pc) = (position - u64::from(index), block.address(0));
+                Self { exit, entered, unfinished, steps, pc, previous_pc, block }
+            }
+        }
+    }
 }
 
 /// How a run of a trace ended.
@@ -55,7 +89,7 @@ pub(super) struct Leaving<'a> {
     /// How many of the blocks were entered.
     pub entered: usize,
     /// The exit, if it was taken because a bet failed.
-    pub failure: Option<Exit>,
+    pub failure: Option<&'a Exit>,
 }
 
 impl Trace {
@@ -70,8 +104,8 @@ impl Trace {
         };
         let registers_end = path.blocks.iter().map(|block| block.registers_end).max()?;
         let native = Native::new(&x86::assemble(&listing, &operation)?, path.blocks.clone(), registers_end, lds_bytes)?;
-        let (blocks, exits, is_loop) = (path.blocks.into(), exits.into(), path.is_loop);
-        Some(Self { native, blocks, places, exits, is_loop, registers_end })
+        let landings = exits.into_iter().map(|exit| Landing::of(exit, &path.blocks, &places)).collect();
+        Some(Self { native, blocks: path.blocks.into(), places, landings, is_loop: path.is_loop })
     }
 
     /// Of one trip.
@@ -88,37 +122,27 @@ impl Trace {
     }
 
     /// Runs whole trips for at most `budget` steps, which are enough for one.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, budget: u64) -> Leaving<'_> {
-        machine.wave.reserve(self.registers_end);
         let spare = budget - self.steps();
         let (exit, left, stop) = self.native.run(machine, frame, spare);
-        let (exit, earlier_trips) = (self.exits[exit], spare.wrapping_sub(left));
-        let (Exit::Before(position, _) | Exit::After(position, _)) = exit;
-        let (number, index) = self.places[position as usize];
-        let (number, index, wave) = (usize::from(number), usize::from(index), &mut *machine.wave);
-        let (block, entered) = (&*self.blocks[number], if earlier_trips > 0 { self.blocks.len() } else { number + 1 });
-        let mut leaving = Leaving { unfinished: None, stop, entered, failure: None };
-        let cause = match exit {
-            Exit::Before(_, cause) => cause,
-            Exit::After(_, next) => {
-                wave.steps += earlier_trips + u64::from(position) + 1;
-                (wave.pc, wave.previous_pc) = (next, block.last);
-                return leaving;
-            }
-        };
-        wave.steps += earlier_trips + u64::from(position) - index as u64;
-        if number > 0 || earlier_trips > 0 {
-            wave.previous_pc = self.blocks[number.checked_sub(1).unwrap_or(self.blocks.len() - 1)].last;
+        let (landing, earlier_trips) = (&self.landings[exit], spare.wrapping_sub(left));
+        machine.wave.steps += earlier_trips + landing.steps;
+        machine.wave.pc = landing.pc;
+        if earlier_trips + landing.steps > 0 {
+            machine.wave.previous_pc = landing.previous_pc;
         }
-        wave.pc = block.address(0);
-        leaving.unfinished = (!matches!(cause, Cause::TurnOver)).then_some((block, index));
-        leaving.failure = match cause {
-            Cause::TurnOver | Cause::Ending | Cause::Stopped => None,
-            Cause::Region(slot) if frame.open(slot, machine.memory) => None,
-            _ => Some(exit),
+        let has_failed = match landing.exit {
+            Exit::After(..) | Exit::Before(_, Cause::TurnOver | Cause::Ending | Cause::Stopped) => false,
+            Exit::Before(_, Cause::Region(slot)) => !frame.open(slot, machine.memory),
+            Exit::Before(..) => true,
         };
-        leaving
+        Leaving {
+            unfinished: landing.unfinished.map(|index| (&*landing.block, index)),
+            stop,
+            entered: if earlier_trips > 0 { self.blocks.len() } else { landing.entered },
+            failure: has_failed.then_some(&landing.exit),
+        }
     }
 
     /// What was taken for granted at an exit.
@@ -131,7 +155,8 @@ impl Trace {
         match exit {
             Exit::Before(position, Cause::Exec) => {
                 // Or the next vector instruction would make the same bet.
-                let rest = (position..self.steps() as u32).take_while(|&later| at(later).0.key() == at(position).0.key());
+                let rest =
+                    (position..self.steps() as u32).take_while(|&later| at(later).0.key() == at(position).0.key());
                 rest.map(|position| Bet::FullExec(address(position))).collect()
             }
             Exit::Before(first, Cause::Doubt { last }) => {

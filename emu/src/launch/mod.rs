@@ -29,6 +29,7 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
 
 use wavetank_isa::Generation;
 use wavetank_isa::object::{CodeObject, Kernel};
@@ -41,6 +42,7 @@ pub use self::source::SourceLine;
 pub use self::value::{Address, Buffer, Slot, Value};
 use crate::check::Checkers;
 use crate::finding::Stop;
+use crate::lower::Kept;
 use crate::machine::{self, Dispatch, Options, Summary};
 use crate::observer::Observer;
 use crate::trace::Tracer;
@@ -76,7 +78,9 @@ impl Default for Settings {
 impl Settings {
     fn options(self) -> Options {
         let Self { threads, max_steps, seed, simd, engine, .. } = self;
-        let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        // Asking takes longer than a small launch.
+        static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| std::thread::available_parallelism().ok());
+        let threads = threads.or_else(|| *CORES).map_or(1, NonZeroUsize::get);
         Options { threads: threads.min(MAX_THREADS), max_steps, seed, simd, engine }
     }
 }
@@ -88,6 +92,7 @@ pub struct Launch<'a> {
     object: &'a CodeObject,
     kernel: &'a Kernel,
     function: Option<&'a harness::Function>,
+    code: Arc<Kept>,
     /// Workgroups in the grid.
     pub groups: [u32; 3],
     /// Work-items in each workgroup.
@@ -144,6 +149,7 @@ impl<'a> Launch<'a> {
             object,
             kernel,
             function: None,
+            code: Arc::default(),
             groups: [1; 3],
             block: [1; 3],
             cluster: None,
@@ -161,11 +167,11 @@ impl<'a> Launch<'a> {
         self.kernel
     }
 
-    /// Runs the kernel from a freshly loaded image.
+    /// Runs the kernel from a freshly loaded image. A second run, or that of a clone, does not decode or compile again.
     pub fn run(&mut self) -> Result<Run, LaunchError> {
-        let settings = self.settings;
+        let (settings, code) = (self.settings, self.code.clone());
         let (dispatch, memory) = load::load(self)?;
-        Ok(execute(&dispatch, &memory, settings, None))
+        Ok(execute(&Dispatch { code, ..dispatch }, &memory, settings, None))
     }
 
     /// Runs on one thread, and gives `sink` lines that show each instruction and what it changed, until it returns

@@ -7,16 +7,17 @@ mod operands;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use operands::{Lowering, Needs, Scalar, Source, first_agpr};
+pub(crate) use operands::{Dword, Lowering, Needs, Scalar, Source, first_agpr};
 use rustc_hash::FxHashMap;
 use wavetank_isa::{Inst, Target};
 
 use crate::finding::Stop;
 use crate::jit::{Head, Heat, Traces};
 use crate::machine::{Dispatch, Mode, Sreg, Vreg, Wave};
-use crate::ops::{self, Op};
+use crate::ops::{self, Op, Step};
 use crate::{Memory, Simd};
 
 const MAX_BLOCK_INSTRUCTIONS: usize = 128;
@@ -48,8 +49,8 @@ pub(crate) struct Block {
     pub first_id: usize,
     /// At least one. If there is no instruction at some address, the last stops the run.
     pub ops: Box<[Op]>,
-    /// The indices of those that do something. From gfx11 on, a third of all instructions are waits and hints.
-    pub effective: Box<[u8]>,
+    /// The same in runs, each of which is followed by an `Op::Machine` or by the block's end.
+    pub stretches: Box<[Stretch]>,
     /// Each operation's address and instruction.
     pub insts: Box<[(u64, Inst)]>,
     /// The address of the last instruction.
@@ -62,6 +63,32 @@ pub(crate) struct Block {
     pub heat: Heat,
     /// The mnemonic and the error bound of each approximate operation.
     approximations: Box<[(&'static str, &'static str)]>,
+}
+
+/// Consecutive operations that work on the wave alone, and cannot fail.
+pub(crate) struct Stretch {
+    /// Their indices in the block.
+    pub ops: Range<usize>,
+    /// Those of all of them. From gfx11 on, a third of all instructions are waits and hints, which have none.
+    pub steps: Box<[Step]>,
+}
+
+impl Stretch {
+    fn all_of(ops: &[Op]) -> Box<[Self]> {
+        let mut first = 0;
+        let stretch = |run: &[Op]| {
+            let steps = run.iter().flat_map(|op| if let Op::Lanes(op) = op { &op.steps[..] } else { &[] });
+            let (start, count) = (first, run.iter().filter(|op| !matches!(op, Op::Machine(_))).count());
+            first += run.len();
+            Self { ops: start..start + count, steps: steps.cloned().collect() }
+        };
+        ops.split_inclusive(|op| matches!(op, Op::Machine(_))).map(stretch).collect()
+    }
+
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        self.steps.iter().for_each(|step| step.run(wave));
+    }
 }
 
 impl Block {
@@ -222,7 +249,7 @@ impl<'a> Program<'a> {
         Block {
             key,
             first_id,
-            effective: (0..).zip(&ops).filter(|(_, op)| !matches!(op, Op::Nothing)).map(|(index, _)| index).collect(),
+            stretches: Stretch::all_of(&ops),
             ops: ops.into(),
             insts: insts.into(),
             last,
@@ -255,7 +282,7 @@ impl Default for BlockCache {
 
 impl BlockCache {
     /// The block that a wave runs next.
-    #[inline]
+    #[inline(always)]
     pub fn block(&mut self, program: &Program<'_>, wave: &Wave) -> &Block {
         &self.entry(program, wave).block
     }

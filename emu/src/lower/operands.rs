@@ -274,6 +274,18 @@ impl Scalar {
         Self { low, high: low + 1, constant: 0 }
     }
 
+    /// What is left from a dword on.
+    #[inline(always)]
+    pub fn shifted_down(self, dwords: u32) -> Self {
+        if dwords == 0 { self } else { Self { low: self.high, high: Sreg::ZERO, constant: self.constant >> 32 } }
+    }
+
+    #[inline(always)]
+    pub fn dword_at(self, index: usize) -> Dword {
+        let Self { low, constant, .. } = self.shifted_down(index as u32);
+        Dword { register: low, constant: constant as u32 }
+    }
+
     /// The first register, whether the next is read too, and the constant.
     pub fn parts(self) -> (Sreg, bool, u64) {
         (self.low, self.high != Sreg::ZERO, self.constant)
@@ -282,6 +294,20 @@ impl Scalar {
     #[inline]
     pub fn read(self, wave: &Wave) -> u64 {
         u64::from(wave[self.low]) | u64::from(wave[self.high]) << 32 | self.constant
+    }
+}
+
+/// One dword of a `Scalar`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Dword {
+    register: Sreg,
+    constant: u32,
+}
+
+impl Dword {
+    #[inline(always)]
+    pub fn read(self, wave: &Wave) -> u32 {
+        wave[self.register] | self.constant
     }
 }
 

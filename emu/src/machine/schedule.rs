@@ -20,6 +20,9 @@ use crate::observer::Observer;
 use crate::{Engine, Finding, Kind, Memory, Simd};
 
 const STEPS_PER_TURN: u64 = 1 << 14;
+/// Waves that meet at barriers have short turns. They go round for this long before the threads compare notes, and the
+/// host is attended as often.
+const STEPS_PER_ROUND: u64 = 1 << 12;
 /// How long the resident clusters may run, with none ending, before more are taken in.
 const PATIENCE: u64 = 1 << 22;
 /// More waves than any GPU holds at once.
@@ -172,7 +175,6 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         while !self.shared.stopped.load(SeqCst) && (!self.residents.is_empty() || self.admit(1)) {
             let mut round = self.round()?;
             self.shared.steps.fetch_add(round.steps, SeqCst);
-            round.progressed |= self.call_host()?;
             steps_with_none_ending += round.steps;
             if self.retire() {
                 steps_with_none_ending = 0;
@@ -238,14 +240,27 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     fn round(&mut self) -> Result<Round, Box<Finding>> {
         let mut round = Round::default();
         for resident in 1..self.residents.len() {
-            round.add(self.cluster_round(resident)?);
+            round.add(self.cluster_rounds(resident)?);
         }
         let end = 2 * round.steps;
         loop {
-            let oldest = self.cluster_round(0)?;
+            let oldest = self.cluster_rounds(0)?;
             round.add(oldest);
             if round.steps >= end || !oldest.worked {
                 return Ok(round);
+            }
+        }
+    }
+
+    fn cluster_rounds(&mut self, resident: usize) -> Result<Round, Box<Finding>> {
+        let mut rounds = Round::default();
+        loop {
+            let round = self.cluster_round(resident)?;
+            rounds.add(round);
+            let has_ended = self.residents[resident].cluster.barrier.members == 0;
+            if rounds.steps >= STEPS_PER_ROUND || !round.worked || round.waited || has_ended {
+                rounds.progressed |= self.call_host()?;
+                return Ok(rounds);
             }
         }
     }

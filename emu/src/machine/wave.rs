@@ -31,7 +31,7 @@ impl Add<u32> for Vreg {
 }
 
 /// A place in the scalar file. Every value is in range, so no access needs a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Sreg(pub u8);
 
 impl Sreg {
@@ -52,10 +52,14 @@ impl Sreg {
     pub const SCHED_MODE: Self = Self(137);
     /// The lanes that the running DPP instruction writes.
     pub const DPP_ENABLED: Self = Self(138);
+    /// A mask of all lanes, which is never written.
+    pub const ONES: Self = Self(190);
     /// 32 registers that are never written.
     pub const ZERO: Self = Self(192);
-    /// 32 registers that are never read.
+    /// 30 registers that are never read.
     pub const DISCARD: Self = Self(224);
+    /// The lane mask that the running instruction has computed.
+    pub const MASK_RESULT: Self = Self(254);
 }
 
 impl Add<u32> for Sreg {
@@ -101,10 +105,12 @@ pub(crate) struct Wave {
 
 impl Wave {
     pub fn new(size: WaveSize, group: usize, index: usize) -> Self {
+        let mut scalars = [0; 256];
+        scalars[usize::from(Sreg::ONES.0)..][..2].fill(u32::MAX);
         Self {
             rows: Vec::new(),
             rows_per_register: size.lanes() / ROW_LANES,
-            scalars: [0; 256],
+            scalars,
             all_lanes: u64::MAX >> (64 - size.lanes()),
             pc: 0,
             previous_pc: 0,
@@ -131,8 +137,13 @@ impl Wave {
     pub fn reserve(&mut self, end: Vreg) {
         let rows = end.0 as usize * self.rows_per_register;
         if self.rows.len() < rows {
-            self.rows.resize(rows, Row::zeroed());
+            self.grow(rows);
         }
+    }
+
+    #[cold]
+    fn grow(&mut self, rows: usize) {
+        self.rows.resize(rows, Row::zeroed());
     }
 
     /// The lanes of consecutive registers, one register after another.
@@ -215,7 +226,9 @@ impl Wave {
             let mut spare = mine[shared..].iter().chain(&others[shared..]);
             mine[..shared] == others[..shared] && spare.all(|row| *row == Row::zeroed())
         };
-        (self.pc, self.mode) == (other.pc, other.mode) && self.scalars[scalars] == other.scalars[scalars] && same_vectors()
+        (self.pc, self.mode) == (other.pc, other.mode)
+            && self.scalars[scalars] == other.scalars[scalars]
+            && same_vectors()
     }
 }
 

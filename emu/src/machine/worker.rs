@@ -7,10 +7,13 @@ use crate::finding::Stop;
 use crate::jit::{Compiler, Progress};
 use crate::lower::{Block, BlockCache, Cached, Program};
 use crate::observer::{Observer, Step};
+use crate::ops::Op;
 use crate::{Engine, Finding, Kind, Memory, Place};
 
 /// The longest polling loop that is recognised as one, in blocks.
 const POLL_BLOCKS: usize = 64;
+/// Room for the log of most instructions.
+const LOGGED_ACCESSES: usize = 16;
 /// A busy wave is seldom polling. On its other turns, a loop that has changed a register is taken to be at work.
 const TURNS_PER_THOROUGH_LOOK: u32 = 32;
 
@@ -48,6 +51,10 @@ impl<'a, 'o> Worker<'a, 'o> {
         Self { compiler: Compiler::new(engine, self.program).filter(|_| self.observer.is_none()), ..self }
     }
 
+    pub fn compiled_steps(&self) -> u64 {
+        self.compiler.as_ref().map_or(0, |compiler| compiler.steps)
+    }
+
     /// Runs at least one block, and no more of them once `steps` are used up.
     pub fn turn(&mut self, wave: &mut Wave, cluster: &mut Cluster, steps: u64) -> Result<Turn, Box<Finding>> {
         // Only a wave that did not stop of its own accord last time can be in a loop.
@@ -63,25 +70,45 @@ impl<'a, 'o> Worker<'a, 'o> {
             observer.resume(cluster, wave, waited_at.map(|kind| cluster.completed_phase(wave, kind)));
         }
         let end = wave.steps.saturating_add(steps);
-        let accesses = self.observer.is_some().then(Vec::new);
+        let accesses = self.observer.is_some().then(|| Vec::with_capacity(LOGGED_ACCESSES));
         let (memory, dispatch) = (self.memory, self.dispatch);
         let mut machine = Machine { wave, cluster, memory, dispatch, accesses, signalled: None, had_effect: false };
         if may_poll && self.polls(&mut machine)? {
             machine.wave.busy_turns = 0;
             return Ok(Turn::Polling);
         }
-        while machine.wave.status == Status::Running {
-            if machine.wave.steps >= end {
-                machine.wave.busy_turns = machine.wave.busy_turns.wrapping_add(1);
-                return Ok(Turn::Busy);
-            }
-            self.advance(&mut machine, end).map_err(|stop| self.finding(stop, machine.wave, machine.cluster))?;
-        }
-        machine.wave.busy_turns = 0;
-        Ok(Turn::Paused)
+        let outcome = match (&self.observer, &self.compiler) {
+            (None, None) => self.interpret_until(&mut machine, end),
+            (None, Some(_)) => self.compile_until(&mut machine, end),
+            (Some(_), _) => until(&mut machine, end, |machine| self.interpret(machine)),
+        };
+        outcome.map_err(|stop| self.finding(stop, machine.wave, machine.cluster))?;
+        let is_busy = machine.wave.status == Status::Running;
+        machine.wave.busy_turns = if is_busy { machine.wave.busy_turns.wrapping_add(1) } else { 0 };
+        Ok(if is_busy { Turn::Busy } else { Turn::Paused })
+    }
+
+    #[inline(never)]
+    fn interpret_until(&mut self, machine: &mut Machine<'_>, end: u64) -> Result<(), Stop> {
+        let (program, max_steps) = (self.program, self.max_steps);
+        until(machine, end, |machine| {
+            let block = self.cache.block(program, machine.wave);
+            run_block(block, machine, max_steps, |count, machine| run_ops(block, 0..count, machine))
+        })
+    }
+
+    #[inline(always)]
+    fn compile_until(&mut self, machine: &mut Machine<'_>, end: u64) -> Result<(), Stop> {
+        until(
+            machine,
+            end,
+            #[inline(always)]
+            |machine| self.advance(machine, end),
+        )
     }
 
     /// Runs on for a little, and tells whether the wave came back to the same state with no effect on others.
+    #[inline(never)]
     fn polls(&mut self, machine: &mut Machine<'_>) -> Result<bool, Box<Finding>> {
         let is_thorough = machine.wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK);
         // The first time round, the loop may read a new value that still does not end it.
@@ -105,7 +132,7 @@ impl<'a, 'o> Worker<'a, 'o> {
     }
 
     /// Runs one block, or more if they all start before the wave has run `end` steps.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, machine: &mut Machine<'_>, end: u64) -> Result<(), Stop> {
         let (program, max_steps) = (self.program, self.max_steps);
         let Some(compiler) = &mut self.compiler else { return self.interpret(machine) };
@@ -127,7 +154,7 @@ impl<'a, 'o> Worker<'a, 'o> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn interpret(&mut self, machine: &mut Machine<'_>) -> Result<(), Stop> {
         let block = self.cache.block(self.program, machine.wave);
         run_block(block, machine, self.max_steps, |count, machine| match self.observer.as_deref_mut() {
@@ -150,6 +177,18 @@ impl<'a, 'o> Worker<'a, 'o> {
         let instruction = self.program.decode(address, wave.mode).ok().map(|inst| inst.to_string());
         Place { address, instruction, group: cluster.groups[wave.group].id, wave: wave.index as u32 }
     }
+}
+
+#[inline(always)]
+fn until(
+    machine: &mut Machine<'_>,
+    end: u64,
+    mut advance: impl FnMut(&mut Machine<'_>) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    while machine.wave.status == Status::Running && machine.wave.steps < end {
+        advance(machine)?;
+    }
+    Ok(())
 }
 
 /// An error has the index of the instruction that stopped.
@@ -186,13 +225,16 @@ fn step_limit(max_steps: u64) -> Stop {
         .with_help("if the loop is meant to be this long, raise --max-steps")
 }
 
-#[inline]
+#[inline(always)]
 fn run_ops(block: &Block, indices: Range<usize>, machine: &mut Machine<'_>) -> Outcome {
     if indices.len() < block.ops.len() {
         return indices.into_iter().try_for_each(|index| block.ops[index].run(machine).map_err(|stop| (index, stop)));
     }
-    for index in block.effective.iter().map(|&index| usize::from(index)) {
-        block.ops[index].run(machine).map_err(|stop| (index, stop))?;
+    for stretch in &block.stretches {
+        stretch.run(machine.wave);
+        if let Some(Op::Machine(run)) = block.ops.get(stretch.ops.end) {
+            run(machine).map_err(|stop| (stretch.ops.end, stop))?;
+        }
     }
     Ok(())
 }
@@ -204,12 +246,19 @@ fn run_observed(block: &Block, count: usize, machine: &mut Machine<'_>, observer
         let (accesses, signalled) = (machine.accesses.as_deref().unwrap_or_default(), machine.signalled);
         Some(Step { id, address, inst, op, wave: machine.wave, cluster: machine.cluster, accesses, signalled })
     }
-    for (index, op) in block.ops[..count].iter().enumerate() {
-        machine.signalled = None;
-        machine.accesses.iter_mut().for_each(Vec::clear);
-        step(block, index, machine).inspect(|step| observer.before(step));
-        op.run(machine).map_err(|stop| (index, stop))?;
-        step(block, index, machine).inspect(|step| observer.after(step));
+    for stretch in &block.stretches {
+        let Range { start: mut first, end } = stretch.ops;
+        if first < end && end <= count && observer.settle(block.first_id + first..block.first_id + end, machine.wave) {
+            stretch.run(machine.wave);
+            first = end;
+        }
+        for index in first..count.min(end + 1) {
+            machine.signalled = None;
+            machine.accesses.iter_mut().for_each(Vec::clear);
+            step(block, index, machine).inspect(|step| observer.before(step));
+            block.ops[index].run(machine).map_err(|stop| (index, stop))?;
+            step(block, index, machine).inspect(|step| observer.after(step));
+        }
     }
     Ok(())
 }

@@ -6,6 +6,13 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
 
+use crate::Simd;
+#[cfg(target_arch = "x86_64")]
+use crate::jit::Unit;
+
+/// As many dwords as the widest vector holds.
+pub(crate) type Line = [u32; 16];
+
 /// A view of guest bytes. Its host address and its guest address are equally aligned, up to 8 bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Bytes<'a>(&'a [AtomicU8]);
@@ -30,6 +37,7 @@ impl<'a> Bytes<'a> {
         self.0.as_ptr().expose_provenance()
     }
 
+    #[inline]
     pub fn get(self, offset: u64, len: usize) -> Option<Self> {
         self.0.get(usize::try_from(offset).ok()?..)?.get(..len).map(Self)
     }
@@ -62,6 +70,31 @@ impl<'a> Bytes<'a> {
         }
     }
 
+    /// As `read`, with whole vectors.
+    #[inline(always)]
+    pub fn read_lines(self, simd: Simd, out: &mut [Line]) {
+        for (line, out) in self.0.as_chunks::<{ size_of::<Line>() }>().0.iter().zip(out) {
+            match simd.unit() {
+                // SAFETY: the host has the unit, and both are a line long.
+                #[cfg(target_arch = "x86_64")]
+                Some(unit) => unsafe { copy_line(unit, line.as_ptr().cast(), out.as_mut_ptr().cast()) },
+                _ => Self(line).read(bytemuck::cast_slice_mut(out)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn write_lines(self, simd: Simd, data: &[Line]) {
+        for (line, data) in self.0.as_chunks::<{ size_of::<Line>() }>().0.iter().zip(data) {
+            match simd.unit() {
+                // SAFETY: as above, and shared cells may be written.
+                #[cfg(target_arch = "x86_64")]
+                Some(unit) => unsafe { copy_line(unit, data.as_ptr().cast(), line.as_ptr().cast_mut().cast()) },
+                _ => Self(line).write(bytemuck::cast_slice(data)),
+            }
+        }
+    }
+
     pub fn holds(self, data: &[u8]) -> bool {
         self.0.chunks(16).zip(data.chunks(16)).all(|(bytes, data)| {
             let held = &mut [0; 16][..bytes.len()];
@@ -91,6 +124,44 @@ impl<'a> Bytes<'a> {
             Some(cell.update(SeqCst, SeqCst, change))
         } else {
             None
+        }
+    }
+}
+
+/// Rust has no atomic vectors. On x86 these moves never tear an aligned value of up to 8 bytes, and keep their order.
+///
+/// # Safety
+/// The host must have the unit, and the pointers must be good for a line.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn copy_line(unit: Unit, from: *const u8, to: *mut u8) {
+    use std::arch::asm;
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    unsafe fn whole(from: *const u8, to: *mut u8) {
+        // SAFETY: the caller promises it.
+        unsafe {
+            asm!("vmovdqu64 {0}, [{1}]", "vmovdqu64 [{2}], {0}", out(zmm_reg) _, in(reg) from, in(reg) to, options(nostack));
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn half(from: *const u8, to: *mut u8) {
+        // SAFETY: the caller promises it.
+        unsafe {
+            asm!("vmovdqu {0}, [{1}]", "vmovdqu [{2}], {0}", out(ymm_reg) _, in(reg) from, in(reg) to, options(nostack));
+        }
+    }
+
+    // SAFETY: the caller promises it.
+    unsafe {
+        if unit == Unit::Avx512 {
+            whole(from, to);
+        } else {
+            half(from, to);
+            half(from.add(32), to.add(32));
         }
     }
 }

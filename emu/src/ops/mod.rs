@@ -8,7 +8,7 @@ mod vector;
 
 pub(crate) use memory::{Name, Transpose, keeps_other_half};
 pub(crate) use scalar::{Flow, can_pass, flow};
-pub(crate) use vector::holds;
+pub(crate) use vector::{Step, holds};
 use wavetank_isa::{Access, Encoding, RegFile};
 
 use crate::finding::Stop;
@@ -33,10 +33,7 @@ pub(crate) enum Op {
 impl Op {
     /// An operation on the wave's own state.
     pub fn wave(run: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
-        Self::machine(move |machine| {
-            run(machine.wave);
-            Ok(())
-        })
+        Self::Lanes(vector::LaneOp::single(run))
     }
 
     /// An operation that reaches beyond the wave, or can fail.
@@ -57,7 +54,7 @@ impl Op {
     pub fn run(&self, machine: &mut Machine<'_>) -> Result<(), Stop> {
         match self {
             Self::Nothing => {}
-            Self::Lanes(op) => op.run(machine.wave),
+            Self::Lanes(op) => op.steps.iter().for_each(|step| step.run(machine.wave)),
             Self::Machine(run) => return run(machine),
         }
         Ok(())
@@ -84,12 +81,11 @@ pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
 /// `op` is what it was lowered to, and `addresses` the lanes of its address operand when it last ran.
 pub(crate) fn formula<'a>(cx: &Lowering<'_>, op: &'a Op, addresses: &'a [u32]) -> Option<Compile<'a>> {
     use Encoding::*;
-    let is_zero_flag = |access: Access| {
-        access.operand.reg().is_some_and(|reg| matches!(reg.file(), RegFile::Vccz | RegFile::Execz))
-    };
+    let is_zero_flag =
+        |access: Access| access.operand.reg().is_some_and(|reg| matches!(reg.file(), RegFile::Vccz | RegFile::Execz));
     match (op, cx.inst.encoding()) {
         _ if cx.inst.accesses().any(is_zero_flag) => None,
-        (Op::Lanes(op), _) => op.formula(),
+        (Op::Lanes(op), _) if let Some(formula) = op.formula() => Some(formula),
         (_, Sop1 | Sop2 | Sopc | Sopk) => scalar::formula(cx),
         (_, Smem | Ds | Flat | Global) => memory::formula(cx, addresses),
         _ => None,

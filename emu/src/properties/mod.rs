@@ -1,5 +1,7 @@
 //! What must hold for any code. Fuzz targets call these, and tests run them briefly.
 
+pub(crate) mod engines;
+
 use std::sync::OnceLock;
 
 use arbitrary::Unstructured;
@@ -7,6 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use wavetank_isa::{Inst, Target, WaveSize};
 
+pub use self::engines::engines_agree;
 use crate::check::Checkers;
 pub use crate::launch::property::any_object_launches;
 use crate::machine::{Dispatch, Mode, Options, Sreg, Vreg, execute};
@@ -34,7 +37,8 @@ pub fn any_code_runs(data: &[u8]) {
     // Again with waves and workgroups that meet, for barriers and the scheduler.
     let cluster = if target.name() == "gfx1250" { [2, 1, 1] } else { [1; 3] };
     let dispatch = Dispatch { groups: [2, 1, 1], block: [70, 1, 1], cluster, ..start.dispatch };
-    let options = Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default(), engine: Engine::Eager };
+    let options =
+        Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default(), engine: Engine::Eager };
     let memory = memory_with(target, &code, &start.buffer);
     let summary = execute(&dispatch, &memory, &options, None);
     assert!(summary.steps <= options.max_steps * 2 * dispatch.waves_per_group() as u64);

@@ -13,10 +13,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Bench, milliseconds};
 use crate::Result;
-use crate::shell::{self, command, measure, project};
+use crate::shell::{self, Cost, command, measure, project};
 
 const NATIVE_FLAGS: &str = "-O3 -march=native -ffp-contract=off -fno-math-errno -lm";
-const DEVICE_FLAGS: &str = "-target amdgcn-amd-amdhsa -nogpulib -w -O2 -ffp-contract=off";
 
 struct Workload {
     kernel: &'static str,
@@ -48,45 +47,76 @@ fn workloads() -> [Workload; 5] {
     ]
 }
 
-pub(super) fn run(bench: &Bench<'_>) -> Result {
+/// `flags` go to `wavetank run`.
+pub(super) fn slowdown(bench: &Bench<'_>, flags: &str, repeats: u32) -> Result {
     let twin = bench.scratch.join("twin");
     shell::run(command("clang-22", NATIVE_FLAGS).arg(project("xtask/bench/twin.c")).arg("-o").arg(&twin))?;
-    for target in &bench.args.mcpu {
-        let mut compile = command("clang-22", &format!("{DEVICE_FLAGS} -mcpu={target} -o {target}.hsaco"));
-        shell::run(compile.arg(project("xtask/bench/kernels.cl")).current_dir(bench.scratch))?;
-    }
-    println!("{:<11} {:<8} {:>9} {:>12} {:>9}", "kernel", "target", "native ms", "wavetank ms", "slowdown");
-    let mut logarithms = Vec::new();
-    for workload in workloads() {
-        for target in &bench.args.mcpu {
-            let code = format!("{target}.hsaco");
-            let (native, expected) = workload.time(bench, &twin, &code)?;
-            let (emulated, result) = workload.time(bench, &bench.wavetank, &code)?;
-            if !workload.agree(&result, &expected) {
-                return Err(format!("{} on {target} does not give its twin's result", workload.kernel).into());
-            }
-            let (native, emulated) = (milliseconds(native), milliseconds(emulated));
-            println!("{:<11} {target:<8} {native:9.1} {emulated:12.1} {:9.1}", workload.kernel, emulated / native);
-            logarithms.push((emulated / native).ln());
+    let mean = compare(bench, ["native ms", "wavetank ms", "slowdown"], |workload, code| {
+        let (native, expected) = workload.time(bench, &twin, code, bench.args.repeats)?;
+        let (emulated, result) =
+            workload.time(bench, &bench.wavetank, &format!("{code} --threads 1 {flags}"), repeats)?;
+        if !workload.agree(&result, &expected) {
+            return Err(format!("{} in {code} does not give its twin's result", workload.kernel).into());
         }
-    }
-    println!("geometric mean slowdown: {:.1}\n", (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp());
+        Ok([native.cpu, emulated.cpu])
+    })?;
+    println!("geometric mean slowdown with {flags}: {mean:.2}\n");
     Ok(())
 }
 
+/// By wall time, so it needs two cores that have nothing else to do.
+pub(super) fn threads(bench: &Bench<'_>) -> Result {
+    let mean = compare(bench, ["two, ms", "one, ms", "gain"], |workload, code| {
+        let time =
+            |threads| workload.time(bench, &bench.wavetank, &format!("{code} --threads {threads}"), bench.args.repeats);
+        let ((two, result), (one, expected)) = (time(2)?, time(1)?);
+        if result != expected {
+            return Err(format!("{} in {code} gives another result on two threads", workload.kernel).into());
+        }
+        Ok([two.wall, one.wall])
+    })?;
+    println!("geometric mean gain of a second thread: {mean:.2}\n");
+    Ok(())
+}
+
+/// Prints two times for each kernel and target, and gives the geometric mean of the second over the first.
+fn compare(
+    bench: &Bench<'_>,
+    [first, second, ratio]: [&str; 3],
+    times: impl Fn(&Workload, &str) -> Result<[Duration; 2]>,
+) -> Result<f64> {
+    let codes = bench.args.mcpu.iter().map(|&target| bench.compile("kernels", target)).collect::<Result<Vec<_>>>()?;
+    println!("{:<11} {:<8} {first:>9} {second:>12} {ratio:>9}", "kernel", "target");
+    let mut logarithms = Vec::new();
+    for workload in workloads() {
+        for (target, code) in bench.args.mcpu.iter().zip(&codes) {
+            let [first, second] = times(&workload, code)?.map(milliseconds);
+            println!("{:<11} {target:<8} {first:9.1} {second:12.1} {:9.2}", workload.kernel, second / first);
+            logarithms.push((second / first).ln());
+        }
+    }
+    Ok((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+}
+
 impl Workload {
-    /// Also gives the first buffer as the run left it.
-    fn time(&self, bench: &Bench<'_>, program: &Path, code: &str) -> Result<(Duration, Vec<u32>)> {
+    /// The least times of some runs, and the first buffer as they left it. `code` may be followed by flags.
+    fn time(&self, bench: &Bench<'_>, program: &Path, code: &str, repeats: u32) -> Result<(Cost, Vec<u32>)> {
         let Self { kernel, groups, .. } = self;
         let mut run = command(program, &format!("run {code} --kernel {kernel} --groups {groups} --block 256"));
-        run.args(["--threads", "1", "--simd", &bench.args.simd, "--save", "0=result"]).current_dir(bench.scratch);
+        run.args(["--simd", &bench.args.simd, "--save", "0=result"]).current_dir(bench.scratch);
         for (index, buffer) in self.buffers.iter().enumerate() {
             fs::write(bench.scratch.join(index.to_string()), bytemuck::cast_slice(buffer))?;
             run.args(["--arg", &format!("buf:{index}")]);
         }
         // The note that a run used an approximate instruction would break up the table.
         run.stderr(Stdio::null());
-        let time = bench.fastest(|| Ok(measure(&mut run)?.cpu))?;
+        let time = (1..repeats).try_fold(measure(&mut run)?, |least, _| {
+            measure(&mut run).map(|cost| Cost {
+                cpu: least.cpu.min(cost.cpu),
+                wall: least.wall.min(cost.wall),
+                ..least
+            })
+        })?;
         let path = bench.scratch.join("result");
         let result = fs::read(&path)?.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();
         fs::remove_file(path)?;

@@ -147,16 +147,21 @@ impl<'a> Races<'a> {
         }
     }
 
-    #[inline(never)]
-    fn follow(&mut self, step: &Step<'_>, wave: &mut WaveState, cluster: &mut ClusterState, findings: &mut Findings) {
+    /// Follows all of an instruction but its accesses and its signal.
+    fn tick(&mut self, id: usize, group: usize, wave: &WaveState, cluster: &mut ClusterState) {
         self.now += 1;
-        let site = &self.sites[step.id];
+        let site = &self.sites[id];
         let progress = &mut cluster.progress[(wave.number - cluster.waves.start) as usize];
         progress.follow(site, self.now);
         if let Effect::Cache { invalidates: true, .. } = site.effect {
-            let fresh = &mut cluster.groups[step.wave.group].fresh;
+            let fresh = &mut cluster.groups[group].fresh;
             *fresh = fresh.joined(&wave.knows.far);
         }
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, step: &Step<'_>, wave: &mut WaveState, cluster: &mut ClusterState, findings: &mut Findings) {
+        self.tick(step.id, step.wave.group, wave, cluster);
         if !step.accesses.is_empty() {
             self.access(step, wave, cluster, findings);
         }
@@ -206,12 +211,23 @@ impl Checker for Races<'_> {
     type Plan = bool;
     type Wave = WaveState;
     type Cluster = ClusterState;
+    /// The ids of the instructions that concern it.
+    type Stretch = Box<[usize]>;
 
     fn plan(&mut self, step: &Step<'_>) -> bool {
         let site = Site::of(step);
         let matters = site.effect != Effect::None;
         self.sites.push(site);
         matters
+    }
+
+    fn plan_stretch(&self, first_id: usize, plans: &[bool]) -> Box<[usize]> {
+        (first_id..).zip(plans).filter_map(|(id, &matters)| matters.then_some(id)).collect()
+    }
+
+    #[inline]
+    fn cross(&mut self, ids: &Box<[usize]>, wave: &Wave, state: &mut WaveState, cluster: &mut ClusterState) {
+        ids.iter().for_each(|&id| self.tick(id, wave.group, state, cluster));
     }
 
     fn start_cluster(&mut self, cluster: &Cluster) -> ClusterState {

@@ -101,6 +101,11 @@ impl Memo {
         (self.latest[id.0 as usize], *trail) = (Some((arrival, next)), Trail::Numbered(next));
     }
 
+    /// Where these steps lead from a numbered past, if all have been taken before.
+    pub fn recall(&self, from: u32, mut steps: impl Iterator<Item = (SiteId, Manner)>) -> Option<u32> {
+        steps.try_fold(from, |number, (id, manner)| self.steps.get(&(id, (number, manner))).copied())
+    }
+
     fn number(&mut self, past: Past) -> u32 {
         *self.numbers.entry(Rc::new(past)).or_insert_with_key(|past| {
             self.pasts.push(past.clone());

@@ -26,6 +26,15 @@ pub(in crate::check) struct WaveState {
     passed: Option<Phase>,
 }
 
+pub(in crate::check) struct Stretch {
+    plans: Box<[Plan]>,
+    /// Those that may finish a transfer of LDS.
+    waits: Box<[SiteId]>,
+    /// The latest ways through it, newest first: from a past, in expert mode or not, to another.
+    crossings: [Option<((u32, bool), u32)>; 4],
+}
+
+#[derive(Clone, Copy)]
 pub(in crate::check) struct Plan {
     site: SiteId,
     is_skipped: bool,
@@ -71,10 +80,17 @@ impl<'a> Stream<'a> {
     }
 }
 
+/// An instruction that changes this ends its block.
+#[inline]
+fn is_expert(wave: &Wave) -> bool {
+    wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0
+}
+
 impl Checker for Stream<'_> {
     type Plan = Plan;
     type Wave = WaveState;
     type Cluster = LdsInFlight;
+    type Stretch = Stretch;
 
     fn plan(&mut self, step: &Step<'_>) -> Plan {
         let id = self.sites.add(step.address, step.inst.clone());
@@ -87,6 +103,33 @@ impl Checker for Stream<'_> {
         }
     }
 
+    fn plan_stretch(&self, _: usize, plans: &[Plan]) -> Stretch {
+        let waits = plans.iter().map(|plan| plan.site).filter(|&id| LdsInFlight::heeds(&self.sites[id])).collect();
+        Stretch { plans: plans.into(), waits, crossings: [None; 4] }
+    }
+
+    /// A step that has been taken before has been reported.
+    #[inline]
+    fn can_cross(&mut self, Stretch { plans, crossings, .. }: &mut Stretch, wave: &Wave, state: &WaveState) -> bool {
+        let (Trail::Numbered(from), is_expert) = (&state.trail, is_expert(wave)) else { return false };
+        match crossings.iter().position(|known| known.is_some_and(|(arrival, _)| arrival == (*from, is_expert))) {
+            Some(index) => crossings.swap(0, index),
+            None => {
+                let steps = plans.iter().map(|plan| (plan.site, Manner { is_expert, is_skipped: plan.is_skipped }));
+                let Some(to) = self.memo.recall(*from, steps) else { return false };
+                crossings.rotate_right(1);
+                crossings[0] = Some(((*from, is_expert), to));
+            }
+        }
+        true
+    }
+
+    #[inline]
+    fn cross(&mut self, stretch: &Stretch, wave: &Wave, state: &mut WaveState, cluster: &mut LdsInFlight) {
+        state.trail = Trail::Numbered(stretch.crossings[0].expect("`can_cross` has found it").1);
+        stretch.waits.iter().for_each(|&id| cluster.pass(&self.sites, id, (wave.group, wave.index)));
+    }
+
     fn start_cluster(&mut self, _: &Cluster) -> LdsInFlight {
         LdsInFlight::default()
     }
@@ -96,8 +139,7 @@ impl Checker for Stream<'_> {
     }
 
     fn before(&mut self, step: &Step<'_>, State { plan, wave, .. }: State<'_, Self>, findings: &mut Findings) {
-        let is_expert = step.wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0;
-        let manner = Manner { is_expert, is_skipped: plan.is_skipped };
+        let manner = Manner { is_expert: is_expert(step.wave), is_skipped: plan.is_skipped };
         self.memo.step(&mut wave.trail, &self.sites, plan.site, manner, &mut self.found);
         if !self.found.is_empty() {
             self.report(step, plan.site, findings);

@@ -18,6 +18,7 @@ mod operands;
 mod origin;
 mod probe;
 mod registers;
+mod stretch;
 
 use wavetank_isa::{Class, RegFile};
 
@@ -26,6 +27,7 @@ use self::operands::Operands;
 use self::origin::Use;
 use self::probe::{Computation, Probe};
 use self::registers::Registers;
+use self::stretch::Stretch;
 use super::{Checker, Findings, State};
 use crate::lower::{Context, Lowering, Needs};
 use crate::machine::{Cluster, Dispatch, Wave};
@@ -60,6 +62,7 @@ impl Checker for Uninit<'_> {
     type Plan = Plan;
     type Wave = Registers;
     type Cluster = LocalMemory;
+    type Stretch = Option<Stretch>;
 
     fn plan(&mut self, step: &Step<'_>) -> Plan {
         let (context, needs) = (Context::of(step.wave, self.dispatch.target), Needs::default());
@@ -82,6 +85,20 @@ impl Checker for Uninit<'_> {
         } else {
             Plan::Compute(Computation::of(cx))
         }
+    }
+
+    fn plan_stretch(&self, _: usize, plans: &[Plan]) -> Option<Stretch> {
+        Stretch::of(plans)
+    }
+
+    #[inline]
+    fn can_cross(&mut self, stretch: &mut Option<Stretch>, wave: &Wave, registers: &Registers) -> bool {
+        stretch.as_ref().is_some_and(|stretch| registers.has_room_of(wave) && stretch.is_defined(wave, registers))
+    }
+
+    #[inline]
+    fn cross(&mut self, stretch: &Option<Stretch>, wave: &Wave, registers: &mut Registers, _: &mut LocalMemory) {
+        stretch.iter().for_each(|stretch| registers.define(&stretch.outputs, wave.exec()));
     }
 
     fn start_cluster(&mut self, cluster: &Cluster) -> LocalMemory {

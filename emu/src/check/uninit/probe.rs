@@ -31,10 +31,10 @@ const CROSS_LANES: [&str; 3] = ["lane", "permute", "swizzle"];
 #[derive(Default)]
 pub(in crate::check) struct Computation {
     /// Its sources, and then the outputs that it may leave partly as they are.
-    inputs: Operands,
-    outputs: Operands,
+    pub(super) inputs: Operands,
+    pub(super) outputs: Operands,
     /// The inactive lanes, if it may read them.
-    also_reads: u64,
+    pub(super) also_reads: u64,
     details: Box<Details>,
 }
 

@@ -46,9 +46,14 @@ impl Registers {
     /// Makes room for the registers that the wave has room for.
     #[inline]
     pub(super) fn keep_up_with(&mut self, wave: &Wave) {
-        if self.vectors.len() * wave.rows_per_register < wave.rows.len() {
+        if !self.has_room_of(wave) {
             self.reserve(wave.registers_end(), wave.all_lanes);
         }
+    }
+
+    #[inline]
+    pub(super) fn has_room_of(&self, wave: &Wave) -> bool {
+        self.vectors.len() * wave.rows_per_register >= wave.rows.len()
     }
 
     #[cold]

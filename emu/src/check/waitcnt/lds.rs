@@ -127,6 +127,18 @@ impl LdsInFlight {
         }
     }
 
+    /// Steps over an instruction that touches no memory, and signals no barrier.
+    #[inline]
+    pub fn pass(&mut self, sites: &Sites, id: SiteId, wave: WaveId) {
+        if !self.transfers.is_empty() {
+            self.count(sites, &sites[id], wave);
+        }
+    }
+
+    pub fn heeds(site: &Site) -> bool {
+        site.effect.concerns_lds
+    }
+
     fn count(&mut self, sites: &Sites, site: &Site, wave: WaveId) {
         let effect = &site.effect;
         if site.facts.name == "s_endpgm" {

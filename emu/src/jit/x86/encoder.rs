@@ -33,7 +33,8 @@ impl Encoder {
     }
 
     pub fn emit(&mut self, code: Code, operands: &[Operand]) {
-        let mut instruction = Instruction::with(code);
+        let mut instruction = Instruction::new();
+        instruction.set_code(code);
         for (index, &operand) in (0..).zip(operands) {
             let kind = match operand {
                 Operand::Register(register) => {

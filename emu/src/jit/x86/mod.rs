@@ -170,7 +170,9 @@ fn put(registers: &mut Registers<'_>, home: Home, value: Id) {
     let (code, source) = match (home, scalar::immediate(registers, value, is_dword)) {
         (Home::Part(_), _) => (registers.pick(vector::STORE), Operand::Register(registers.input(value))),
         (_, Some(constant)) => (if is_dword { X::Mov_rm32_imm32 } else { X::Mov_rm64_imm32 }, constant),
-        _ => (if is_dword { X::Mov_rm32_r32 } else { X::Mov_rm64_r64 }, scalar::sized(registers.input(value), is_dword)),
+        _ => {
+            (if is_dword { X::Mov_rm32_r32 } else { X::Mov_rm64_r64 }, scalar::sized(registers.input(value), is_dword))
+        }
     };
     registers.clear_home(home);
     registers.out.emit(code, &[address(home), source]);

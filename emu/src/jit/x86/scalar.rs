@@ -97,7 +97,8 @@ pub(super) fn emit(registers: &mut Registers<'_>, id: Id, node: &Node) {
                 Binary::Xor => [[X::Xor_r64_rm64, X::Xor_r32_rm32], [X::Xor_rm64_imm32, X::Xor_rm32_imm32]],
                 _ => unreachable!("{op:?} is for vectors"),
             };
-            let swaps = op != Binary::Sub && registers.is_live(a) && !registers.is_live(b) && registers.number(b).is_some();
+            let swaps =
+                op != Binary::Sub && registers.is_live(a) && !registers.is_live(b) && registers.number(b).is_some();
             let node = if swaps { Node { operands: [b, a, c], ..*node } } else { *node };
             let (code, second) = second(registers, &node, forms);
             let to = sized(registers.output_from(id, node.operands[0]), node.is_narrow);

@@ -64,6 +64,7 @@ fn fused(op: Fused) -> [X; 2] {
         Fused::NegatedProduct => [VEX_Vfnmadd231ps_ymm_ymm_ymmm256, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
         Fused::NegatedAddend => [VEX_Vfmsub231ps_ymm_ymm_ymmm256, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
         Fused::Double => [VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
+        Fused::Differences => [INVALID, EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8],
     }
 }
 
@@ -110,7 +111,8 @@ pub(super) fn emit(registers: &mut Registers<'_>, id: Id, node: &Node) {
             give(registers, id, code, &inputs);
         }
         Code::Binary(op) => {
-            if let (Some(codes), Code::Constant(by)) = (shift_by_constant(op), registers.listing.nodes[b as usize].code) {
+            if let (Some(codes), Code::Constant(by)) = (shift_by_constant(op), registers.listing.nodes[b as usize].code)
+            {
                 let value = Operand::Register(registers.input(a));
                 return give(registers, id, registers.pick(codes), &[value, Operand::Byte(by.min(32) as u8)]);
             }
@@ -122,14 +124,20 @@ pub(super) fn emit(registers: &mut Registers<'_>, id: Id, node: &Node) {
         Code::Fused(op) => {
             let [a, b] = two(registers, a, b, true);
             let sum = Operand::Register(registers.output_from(id, c));
-            registers.out.emit(registers.pick(fused(op)), &[sum, a, b]);
+            let operands = [sum, a, b, Operand::Byte(0xf0 | 0xcc ^ 0xaa)];
+            registers.out.emit(registers.pick(fused(op)), &operands[..3 + usize::from(op == Fused::Differences)]);
         }
         Code::Compare(order, predicate) => compare(registers, id, (order, predicate), [a, b]),
         Code::Select => {
             let (mask, [clear, set]) = (registers.input(a), two(registers, c, b, false));
             let code = registers.pick([VEX_Vblendvps_ymm_ymm_ymmm256_ymm, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32]);
             let is_vector = registers.listing.unit == Unit::Avx2;
-            give(registers, id, code, &[clear, set, if is_vector { Operand::Register(mask) } else { Operand::Under(mask) }]);
+            give(
+                registers,
+                id,
+                code,
+                &[clear, set, if is_vector { Operand::Register(mask) } else { Operand::Under(mask) }],
+            );
         }
         code => unreachable!("{code:?} gives no vector"),
     }
@@ -142,7 +150,9 @@ fn compare(registers: &mut Registers<'_>, id: Id, (order, predicate): (Order, u3
             let codes = [VEX_Vcmpps_ymm_ymm_ymmm256_imm8, EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae];
             (registers.pick(codes), FLOAT_PREDICATES[predicate as usize])
         }
-        (_, Unit::Avx2) if predicate == holds::EQUAL => return give(registers, id, VEX_Vpcmpeqd_ymm_ymm_ymmm256, &[a, b]),
+        (_, Unit::Avx2) if predicate == holds::EQUAL => {
+            return give(registers, id, VEX_Vpcmpeqd_ymm_ymm_ymmm256, &[a, b]);
+        }
         (_, Unit::Avx2) => return give(registers, id, VEX_Vpcmpgtd_ymm_ymm_ymmm256, &[a, b]),
         (Order::Signed, _) => (EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8, INTEGER_PREDICATES[predicate as usize]),
         (Order::Unsigned, _) => (EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8, INTEGER_PREDICATES[predicate as usize]),

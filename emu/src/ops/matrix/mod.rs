@@ -5,6 +5,7 @@
 
 pub(super) mod adders;
 pub(super) mod element;
+mod halves;
 mod layout;
 mod plan;
 mod shape;
@@ -17,6 +18,7 @@ mod types;
 use std::sync::Arc;
 
 use element::{Codec, Element, Integer};
+use halves::Product;
 use layout::{Geometry, Unit};
 use plan::{Plan, Routing, STRIP, Slot};
 use shape::Shape;
@@ -25,6 +27,7 @@ use types::{Type, Types};
 use wavetank_isa::{Class, Family, Modifier, Role, Value};
 
 use super::{Lowered, Op};
+use crate::Simd;
 use crate::finding::Stop;
 use crate::float::Format;
 use crate::lower::{Lowering, Scalar};
@@ -83,7 +86,33 @@ impl<'a> Instruction<'a> {
         self.unpack_addend(&mut stages)?;
         self.change_signs(&mut stages)?;
         summation::multiply(self.cx, &self.types, &mut stages);
-        Ok(stages.finish(self.registers(Role::Dst, &plan.sums[1])?, self.output(), self.types.sums[1].bits()))
+        let general =
+            stages.finish(self.registers(Role::Dst, &plan.sums[1])?, self.output(), self.types.sums[1].bits());
+        Ok(match self.product_of_halves(plan)? {
+            Some(product) => summation::with_shortcut(self.cx, product, general),
+            None => general,
+        })
+    }
+
+    /// The portable path takes no shortcut, so that tests can hold the others against it.
+    fn product_of_halves(&self, plan: Arc<Plan>) -> Result<Option<Product>, Stop> {
+        let (cx, Type::Float(format @ (Format::F16 | Format::BF16))) = (self.cx, self.types.factors[0]) else {
+            return Ok(None);
+        };
+        let is_plain = !self.shape.sparse && !cx.flag(Modifier::NegLo) && !cx.flag(Modifier::NegHi);
+        let has_single_sums = self.types.sums == [Type::Float(Format::F32); 2];
+        if !is_plain || !has_single_sums || !Product::is_possible(&plan) || cx.simd == Simd::PORTABLE {
+            return Ok(None);
+        }
+        let addend = match cx.is_vector(Role::Src2) {
+            true => {
+                self.registers(Role::Src2, &plan.sums[0]).map(|(first, dwords)| Origin::Registers(first, dwords))?
+            }
+            false => Origin::Uniform(cx.scalar(Role::Src2)?, 0),
+        };
+        let (a, b) = (self.registers(Role::Src0, &plan.factors[0])?, self.registers(Role::Src1, &plan.factors[1])?);
+        let registers = [a, b, self.registers(Role::Dst, &plan.sums[1])?];
+        Ok(Some(Product { simd: cx.simd, plan, format, registers, addend }))
     }
 
     fn bit(&self, modifier: Modifier, index: usize) -> bool {

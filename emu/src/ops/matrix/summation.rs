@@ -4,12 +4,14 @@ use wavetank_isa::{Family, Modifier};
 
 use super::adders::{Cdna1, Cdna2, Cdna3, FusedDouble, FusedSingle, Rdna3, Rdna4, Saturating, Wide};
 use super::element::Codec;
+use super::halves::{self, Product};
 use super::layout::Unit;
 use super::stages::Stages;
 use super::types::{Type, Types};
 use crate::float::Format;
 use crate::lower::Lowering;
 use crate::machine::Mode;
+use crate::ops::Op;
 
 /// The bound for a result whose adder is unpublished. Those that are known err by less.
 fn unpublished_bound(result: Format) -> &'static str {
@@ -89,6 +91,20 @@ fn multiply_on_rdna(cx: &Lowering<'_>, unit: Unit, factor: Format, result: Forma
         Unit::Rdna4 if factor.bits() == 8 => stages.multiply::<8>(Rdna4::<4>::new(result, fp16_overflow)),
         Unit::Rdna4 => stages.multiply::<4>(Rdna4::<2>::new(result, fp16_overflow)),
         _ => stages.multiply::<16>(Wide),
+    }
+}
+
+/// Puts the twin of the adder that `multiply` has chosen before it, if it has one.
+pub(super) fn with_shortcut(cx: &Lowering<'_>, product: Product, general: Op) -> Op {
+    let geometry = product.plan.geometry;
+    match (geometry.unit, cx.target.family(), geometry.factor(0).items()) {
+        (Unit::Rdna3, ..) => product.before(halves::Rdna3, general),
+        (Unit::Rdna4, ..) => product.before(halves::Rdna4, general),
+        (Unit::Mfma, Family::Gfx90a, 4) => product.before(halves::Cdna2, general),
+        (Unit::Mfma, Family::Gfx942 | Family::Gfx950, 4) if geometry.depth() >= 8 => {
+            product.before::<8, _>(halves::Cdna3, general)
+        }
+        _ => general,
     }
 }
 

@@ -100,3 +100,36 @@ fn every_vector_width_gives_the_same_bits() {
         }
     }
 }
+
+/// The portable path is the adders' own.
+#[test]
+fn the_shortcut_for_halves_gives_the_bits_of_the_adders() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
+    let has_shortcut = |inst: &Inst, shape: &Shape<'_>| {
+        shape.result == "f32" && shape.factors[0].ends_with("f16") && !shape.sparse && inst.operation().contains("x16x")
+    };
+    for (target, inst, shape) in matrix_instructions().into_iter().filter(|(_, inst, shape)| has_shortcut(inst, shape))
+    {
+        let (fraction_bits, bias): (u32, i32) = if shape.factors[0] == "f16" { (10, 15) } else { (7, 127) };
+        for round in 0..120 {
+            // Short fractions make ties and cancellations, and narrow ranges make carries.
+            let (spread, zeros) = ([0, 2, 15, 30][round % 4].min(bias), [0.0, 0.3, 0.95][round % 3]);
+            let (kept, sum_spread) = ([!0, !0 << 5, 1, 0][round / 4 % 4], [2, 30, 87, 12, 0][round % 5]);
+            let value = |rng: &mut Xoshiro256PlusPlus, fraction_bits: u32, bias: i32, spread: i32, sign: u32| {
+                let field = (bias + rng.random_range(-spread..=spread)) as u32;
+                let magnitude = field << fraction_bits | rng.random::<u32>() >> (32 - fraction_bits) & kept;
+                rng.random::<u32>() & 1 << sign | if rng.random_bool(zeros) { 0 } else { magnitude }
+            };
+            let mut wanted = Rig::new(target);
+            registers(&mut wanted, &inst, Role::Src2).fill_with(|| value(&mut rng, 23, 127, sum_spread, 31));
+            for role in [Role::Src0, Role::Src1] {
+                let mut half = || value(&mut rng, fraction_bits, bias, spread, 15);
+                registers(&mut wanted, &inst, role).fill_with(|| half() | half() << 16);
+            }
+            let mut found = wanted.clone();
+            run(&mut wanted, &inst, Simd::PORTABLE);
+            run(&mut found, &inst, Simd::default());
+            assert!(found.matches(&wanted), "{inst} on {target}, round {round}: {}", wanted.difference_from(&found));
+        }
+    }
+}

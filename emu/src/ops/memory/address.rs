@@ -4,6 +4,7 @@ use wavetank_isa::{Encoding, Family, Modifier, Role};
 
 use super::Name;
 use super::buffer::Buffer;
+use super::row::rises_by_halves;
 use crate::Simd;
 use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
@@ -167,22 +168,24 @@ impl Addressing {
         Some((register, offset as u32))
     }
 
-    /// The first address of a row, if it is global and each lane's `bytes` follow the last one's.
+    /// The first address of each half of a row, if each lane's `bytes` follow the last one's there. They are global
+    /// addresses if they are in a region.
     #[inline(always)]
-    pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<u64> {
-        let Rule::Global(sum) = &self.rule else { return None };
-        let step = if sum.scale == 1 { bytes } else { 1 };
-        let offset = match sum.per_lane {
-            PerLane::Number => return None,
-            PerLane::Unsigned(offsets) => u64::from(rising(wave.row(offsets, row), step)?) * u64::from(sum.scale),
-            PerLane::Signed(offsets) => {
-                (i64::from(rising(wave.row(offsets, row), step)? as i32) * i64::from(sum.scale)) as u64
-            }
-            PerLane::Wide(first) => {
-                u64::from(rising(wave.row(first, row), step)?) | u64::from(rising(wave.row(first + 1, row), 0)?) << 32
-            }
+    pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<[u64; 2]> {
+        let sum = match &self.rule {
+            Rule::Global(sum) | Rule::Flat(sum) | Rule::SharedFlat(sum) => sum,
+            Rule::Buffer(buffer) => return buffer.consecutive(wave, row, bytes),
+            Rule::Lds(_) | Rule::Scratch(_) => return None,
         };
-        Some(sum.start(wave).wrapping_add(offset))
+        let (first, dwords) = sum.per_lane.registers()?;
+        let lows = rising(wave.row(first, row), if sum.scale == 1 { bytes } else { 1 })?;
+        let highs = match sum.per_lane {
+            PerLane::Signed(_) => lows.map(|low| (low as i32 >> 31) as u32),
+            _ if dwords > 1 => rising(wave.row(first + 1, row), 0)?,
+            _ => [0; 2],
+        };
+        let own = |half: usize| (u64::from(lows[half]) | u64::from(highs[half]) << 32).wrapping_mul(sum.scale.into());
+        Some([0, 1].map(|half| sum.start(wave).wrapping_add(own(half))))
     }
 
     /// For accesses of `bytes` bytes.
@@ -201,14 +204,13 @@ impl Addressing {
     }
 }
 
-/// The first value, if each is `step` more than the last, and they do not wrap round as signed or unsigned numbers.
+/// The first value of each half, if each is `step` more than the last there, and they do not wrap round as signed or
+/// unsigned numbers.
 #[inline(always)]
-fn rising(values: &[u32; ROW_LANES], step: u32) -> Option<u32> {
-    let mut strays = (values[0] ^ values[ROW_LANES - 1]) >> 31;
-    for (lane, value) in (0..).zip(values) {
-        strays |= value.wrapping_sub(lane * step) ^ values[0];
-    }
-    (strays == 0).then_some(values[0])
+pub(super) fn rising(values: &[u32; ROW_LANES], step: u32) -> Option<[u32; 2]> {
+    const HALF: usize = ROW_LANES / 2;
+    let wraps = (values[0] ^ values[HALF - 1] | values[HALF] ^ values[ROW_LANES - 1]) >> 31 != 0;
+    (rises_by_halves(values, step) && !wraps).then_some([values[0], values[HALF]])
 }
 
 /// Turns the offsets of some lanes into addresses in their scratch.

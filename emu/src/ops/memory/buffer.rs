@@ -5,7 +5,7 @@ use std::array::from_fn;
 use wavetank_isa::{Family, Generation, Modifier, Role, Target};
 
 use super::Name;
-use super::address::{Addresses, Interleave, lanes_where};
+use super::address::{Addresses, Interleave, lanes_where, rising};
 use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
 use crate::machine::{ROW_LANES, Sreg, Vreg, Wave};
@@ -154,15 +154,10 @@ impl Buffer {
         let (stride, scalar_offset) = (self.stride(&descriptor), u64::from(self.scalar_offset.read(wave) as u32));
         let limits = self.limits(&descriptor, stride, scalar_offset);
         let column = |register: Option<Vreg>| register.map_or(&[0; ROW_LANES], |register| wave.row(register, row));
-        // Before gfx1250 the offset wraps at 32 bits, and the scalar one moves the base.
-        let (base, shared_offset, offset_mask) = match self.target.family() {
-            Family::Gfx1250 => (descriptor.base, u64::from(self.offset) + scalar_offset, u64::MAX),
-            _ => (descriptor.base + scalar_offset, self.offset.into(), u32::MAX.into()),
-        };
+        let (base, shared_offset, offset_mask) = self.origin(&descriptor, scalar_offset);
         let (indices, offsets) = (column(self.index), column(self.lane_offset));
         let offset = |lane: usize| (u64::from(offsets[lane]) + shared_offset) & offset_mask;
-        if self.index.is_none() && !descriptor.adds_lane && descriptor.swizzle.is_none() {
-            let end = if limits.indices == 0 { 0 } else { limits.record_bytes.min(limits.total_bytes) };
+        if let Some(end) = self.linear_end(&descriptor, limits) {
             let room = |lane| end.saturating_sub(offset(lane));
             return cut(Addresses::global(row, from_fn(|lane| base + offset(lane))), bytes, room);
         }
@@ -184,6 +179,35 @@ impl Buffer {
             in_record.saturating_sub(offset(lane)).min(limits.total_bytes.saturating_sub(from_base(lane)))
         };
         cut(addresses, bytes, room)
+    }
+
+    /// As for `Addressing`, and only if every lane passes the range check.
+    #[inline(always)]
+    pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<[u64; 2]> {
+        let firsts = rising(wave.row(self.lane_offset?, row), bytes)?;
+        let (descriptor, scalar_offset) = (self.descriptor(wave), u64::from(self.scalar_offset.read(wave) as u32));
+        let end = self.linear_end(&descriptor, self.limits(&descriptor, self.stride(&descriptor), scalar_offset))?;
+        let (base, shared_offset, offset_mask) = self.origin(&descriptor, scalar_offset);
+        let offsets = firsts.map(|first| u64::from(first) + shared_offset);
+        let is_inside = offsets[0].max(offsets[1]) + u64::from(bytes) * ROW_LANES as u64 / 2 <= end.min(offset_mask);
+        is_inside.then(|| offsets.map(|offset| base + offset))
+    }
+
+    /// The base, what is added to each lane's offset, and the bits of the sum that count.
+    #[inline(always)]
+    fn origin(&self, descriptor: &Descriptor, scalar_offset: u64) -> (u64, u64, u64) {
+        // Before gfx1250 the offset wraps at 32 bits, and the scalar one moves the base.
+        match self.target.family() {
+            Family::Gfx1250 => (descriptor.base, u64::from(self.offset) + scalar_offset, u64::MAX),
+            _ => (descriptor.base + scalar_offset, self.offset.into(), u32::MAX.into()),
+        }
+    }
+
+    /// The offset at which the range ends, if an address is only the base and an offset.
+    #[inline(always)]
+    fn linear_end(&self, descriptor: &Descriptor, limits: Limits) -> Option<u64> {
+        let end = if limits.indices == 0 { 0 } else { limits.record_bytes.min(limits.total_bytes) };
+        (self.index.is_none() && !descriptor.adds_lane && descriptor.swizzle.is_none()).then_some(end)
     }
 
     #[inline]

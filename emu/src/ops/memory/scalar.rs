@@ -81,7 +81,16 @@ fn load(cx: &Lowering<'_>) -> Lowered {
     let (width, destination) = (Width::of(cx)?, cx.scalar_destination(Role::Dst)?);
     let (addressing, tag) = (Addressing::of(cx, width.bytes)?, Tag::of_wave(Peer::Operand(Role::Dst), 0));
     Ok(Op::machine(move |machine| {
-        let ((address, in_range), mut values) = (addressing.locate(machine.wave), [0; 16]);
+        let (address, in_range) = addressing.locate(machine.wave);
+        if machine.accesses.is_none()
+            && in_range == 4 * width.dwords() as usize
+            && let Some(bytes) = machine.memory.region_from(address).and_then(|region| region.get(address, in_range))
+            && let Some(registers) = machine.wave.scalars_mut().get_mut(usize::from(destination.0)..)
+        {
+            bytes.read(bytemuck::cast_slice_mut(&mut registers[..in_range / 4]));
+            return Ok(());
+        }
+        let mut values = [0; 16];
         Port::open(machine, |port| {
             if in_range > 0 {
                 port.read_widened(address, &mut bytemuck::cast_slice_mut(&mut values)[..in_range], tag);

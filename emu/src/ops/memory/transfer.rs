@@ -19,6 +19,8 @@ pub(super) struct Transfer {
     pub width: Width,
     /// Each access of a lane, and its registers.
     pub parts: Vec<(Part, Tuple)>,
+    /// From a lane's address to the end of its last access.
+    reach: usize,
     /// A block transfer has 32 parts, of which M0 chooses.
     is_block: bool,
     /// The part of the register, if it is not all of it.
@@ -45,8 +47,9 @@ impl Transfer {
             let part = Part { offset, bytes: width.bytes, peer: Peer::Operand(role), position };
             Ok((part, Tuple { first: cx.vector(role)? + dword, dwords: width.dwords(), simd: cx.simd }))
         };
+        let reach = accesses.iter().map(|(offset, _)| offset + width.bytes).max().unwrap_or(0) as usize;
         let parts = accesses.into_iter().zip(0..).map(part).collect::<Result<_, Stop>>()?;
-        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, is_block, half, simd: cx.simd })
+        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, reach, is_block, half, simd: cx.simd })
     }
 
     #[inline]
@@ -65,37 +68,39 @@ impl Transfer {
     ) -> Result<(), Stop> {
         let mut served = 0;
         if machine.accesses.is_none() && self.width.bytes >= 4 && !self.is_block {
-            let (rows, exec) = (machine.wave.rows_per_register, machine.wave.exec());
-            self.simd.run(
-                #[inline(always)]
-                || {
-                    while served < rows && (exec >> (ROW_LANES * served)) as u32 == u32::MAX && quickly(machine, served)
-                    {
-                        served += 1;
-                    }
-                },
-            );
+            let rows = machine.wave.rows_per_register;
+            while served < rows
+                && machine.wave[Sreg::EXEC + served as u32] == u32::MAX
+                && self.simd.run(
+                    #[inline(always)]
+                    || quickly(machine, served),
+                )
+            {
+                served += 1;
+            }
             if served == rows {
                 return Ok(());
             }
         }
-        let rest = active_rows(machine.wave).skip(served);
-        Port::open(machine, |port| rest.for_each(|(row, lanes)| slowly(port, row, lanes)))
+        through_port(machine, served, &slowly)
     }
 
     #[inline(always)]
     fn load_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
         if let Some(at) = self.addressing.in_lds() {
-            return row::load_lds(machine, row, at, &self.parts);
+            return row::load_lds(machine, row, at, (&self.parts, self.reach));
         }
-        let Some(start) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
-        row::load_global(machine, row, start, self.parts[0].1)
+        let Some(starts) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
+        row::load_global(machine, row, starts, self.parts[0].1)
     }
 
     #[inline(always)]
     fn store_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
-        let Some(start) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
-        row::store_global(machine, row, start, self.parts[0].1)
+        if let Some(at) = self.addressing.in_lds() {
+            return row::store_lds(machine, row, at, (&self.parts, self.reach));
+        }
+        let Some(starts) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
+        row::store_global(machine, row, starts, self.parts[0].1)
     }
 
     fn load(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32, keeps_other_half: bool) {
@@ -130,6 +135,16 @@ impl Transfer {
             port.write_lanes(&addresses, lanes, part, &values);
         }
     }
+}
+
+#[inline(never)]
+fn through_port(
+    machine: &mut Machine<'_>,
+    served: usize,
+    serve: &impl Fn(&mut Port<'_, '_>, usize, u32),
+) -> Result<(), Stop> {
+    let rest = active_rows(machine.wave).skip(served);
+    Port::open(machine, |port| rest.for_each(|(row, lanes)| serve(port, row, lanes)))
 }
 
 pub(super) fn load(cx: &Lowering<'_>) -> Lowered {

@@ -1,5 +1,7 @@
 //! Scalar integer and bit operations.
 
+use std::ops::{BitAnd, BitOr, Not};
+
 use wavetank_isa::{Encoding, Modifier, Role};
 
 use crate::finding::Stop;
@@ -70,6 +72,11 @@ fn bits(cx: &Lowering<'_>) -> Option<Lowered> {
     let width: u32 = ty.get(1..)?.parse().ok().filter(|width| matches!(width, 32 | 64))?;
     let (last, all, signed) = (width - 1, u64::MAX >> (64 - width), ty.starts_with('i'));
     let extended = move |x: u64| ((x << (64 - width)) as i64) >> (64 - width);
+    if let Some(logic) =
+        if width == 32 { common_logic::<u32>(cx, operation) } else { common_logic::<u64>(cx, operation) }
+    {
+        return Some(logic);
+    }
     if let Some(table) = truth_table(operation) {
         return Some(nonzero(cx, move |a: u64, b: u64| table.apply(a, b) & all));
     }
@@ -105,6 +112,19 @@ fn bits(cx: &Lowering<'_>) -> Option<Lowered> {
         "cls" | "cls_i32" => plain(cx, move |a: u64, ()| leading_sign_bits(extended(a), width)),
         "wqm" => nonzero(cx, move |a: u64, ()| busy_quads(a & all).map(|quad| 15 << (4 * quad)).sum::<u64>()),
         "quadmask" => nonzero(cx, move |a: u64, ()| busy_quads(a & all).map(|quad| 1 << quad).sum::<u64>()),
+        _ => return None,
+    })
+}
+
+/// Divergent code is full of these, so they do not go by a table.
+fn common_logic<T>(cx: &Lowering<'_>, operation: &str) -> Option<Lowered>
+where
+    T: Lane + BitAnd<Output = T> + BitOr<Output = T> + Not<Output = T>,
+{
+    Some(match operation {
+        "and" => nonzero(cx, T::bitand),
+        "or" => nonzero(cx, T::bitor),
+        "and_not1" => nonzero(cx, |a: T, b: T| a & !b),
         _ => return None,
     })
 }
@@ -194,13 +214,14 @@ fn compute<A: Lane, B: Lane, R: Lane>(
     f: impl Fn(A, B, bool) -> (R, bool) + Send + Sync + 'static,
 ) -> Lowered {
     fn read<T: Lane>(scalar: Scalar, wave: &Wave) -> T {
-        let [low, high] = scalar.read(wave).to_dwords();
-        T::from_dwords(low, high)
+        T::from_dwords(scalar.dword_at(0).read(wave), scalar.dword_at(1).read(wave))
     }
     let destination = if size_of::<R>() == 0 { Destination::new(Sreg::DISCARD, 1) } else { Destination::of(cx)? };
     Ok(Op::wave(move |wave| {
         let (result, scc) = f(read(a, wave), read(b, wave), wave.scc());
-        destination.write(wave, result.to_dwords());
+        if size_of::<R>() > 0 {
+            destination.write(wave, result.to_dwords());
+        }
         wave.set_scc(scc);
     }))
 }

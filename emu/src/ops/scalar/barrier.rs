@@ -19,7 +19,7 @@ struct Request {
 pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
     Some(match cx.name {
         "s_barrier" => Ok(cx.last(Op::machine(|machine| {
-            signal(machine, Request { barrier: choose(machine.dispatch, WORKGROUP), members: 0 });
+            signal(machine, Request { barrier: choose(machine, WORKGROUP), members: 0 });
             wait(machine, WORKGROUP);
             Ok(())
         }))),
@@ -66,7 +66,7 @@ fn on_request(cx: &Lowering<'_>, run: impl Fn(&mut Machine<'_>, Request) + Send 
     Ok(Op::machine(move |machine| {
         let value = operand.read(machine.wave) as u32;
         let (number, members) = if from_m0 { (value & 31, value >> 16 & 0x7f) } else { (value, 0) };
-        run(machine, Request { barrier: choose(machine.dispatch, number as i32), members });
+        run(machine, Request { barrier: choose(machine, number as i32), members });
         Ok(())
     }))
 }
@@ -75,9 +75,10 @@ fn named_barriers(dispatch: &Dispatch) -> u32 {
     if dispatch.waves_per_group() > 1 { dispatch.descriptor.named_barrier_count().min(16) } else { 0 }
 }
 
-fn choose(dispatch: &Dispatch, number: i32) -> Option<BarrierId> {
+#[inline(always)]
+fn choose(Machine { dispatch, wave, .. }: &Machine<'_>, number: i32) -> Option<BarrierId> {
     match number {
-        WORKGROUP if dispatch.waves_per_group() > 1 => Some(BarrierId::Workgroup),
+        WORKGROUP if dispatch.items_per_group() > wave.lane_count() => Some(BarrierId::Workgroup),
         CLUSTER if dispatch.groups_per_cluster() > 1 => Some(BarrierId::Cluster),
         1.. if number as u32 <= named_barriers(dispatch) => Some(BarrierId::Named(number as usize - 1)),
         _ => None,
@@ -92,6 +93,7 @@ fn barrier<'a>(machine: &'a mut Machine<'_>, chosen: BarrierId) -> &'a mut Barri
     }
 }
 
+#[inline(always)]
 fn settle(machine: &mut Machine<'_>, chosen: BarrierId) {
     machine.had_effect = true;
     let barriers = &mut machine.cluster.groups[machine.wave.group].barriers;
@@ -108,6 +110,7 @@ fn set_members(machine: &mut Machine<'_>, request: Request) {
     }
 }
 
+#[inline(always)]
 fn signal(machine: &mut Machine<'_>, request: Request) {
     if let Some(chosen) = request.barrier {
         set_members(machine, request);
@@ -119,9 +122,10 @@ fn signal(machine: &mut Machine<'_>, request: Request) {
 }
 
 /// Any number that is not negative means the named barrier that the wave has joined.
+#[inline(always)]
 fn wait(machine: &mut Machine<'_>, number: i32) {
     let has_joined = || machine.cluster.groups[machine.wave.group].barriers.joined_by(machine.wave).is_some();
-    machine.wave.status = Status::Waiting(match choose(machine.dispatch, number) {
+    machine.wave.status = Status::Waiting(match choose(machine, number) {
         Some(BarrierId::Workgroup) => BarrierKind::Workgroup,
         Some(BarrierId::Cluster) => BarrierKind::Cluster,
         _ if number >= 0 && has_joined() => BarrierKind::Named,

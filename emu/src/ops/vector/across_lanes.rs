@@ -119,11 +119,11 @@ fn count_lower_lanes(cx: &Lowering<'_>, first: u32) -> Lowered {
 
 /// An expression whose third input is the lane's number.
 fn with_lane_number(cx: &Lowering<'_>, operation: Operation) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let mut fetch = |role| steps.fetch(cx, Input::of(cx, role, Kind::B32)?);
     let (first, second) = (fetch(Role::Src0)?, fetch(Role::Src1)?);
     let number = |wave: &mut Wave, slots: &Slots| {
-        wave[slots.outputs[0]].iter_mut().zip(0..).for_each(|(value, lane)| *value = lane);
+        wave[slots.output].iter_mut().zip(0..).for_each(|(value, lane)| *value = lane);
     };
     let lanes = steps.custom((Vreg::V0, Kind::Absent), Kind::B32, Kernel::portable(number));
     let result = steps.map(&[first, second, lanes], operation);

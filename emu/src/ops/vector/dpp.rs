@@ -46,8 +46,8 @@ pub(super) fn gather(steps: &mut Steps, cx: &Lowering<'_>, value: Vreg, kind: Ki
     let kernel = move |wave: &mut Wave, slots: &Slots| {
         let (exec, lanes) = (wave.exec(), wave.lane_count());
         for dword in 0..kind.dwords() {
-            let (gathered, enabled) = fetch.gather(&wave[slots.inputs[0] + dword], exec, |lane| sources[lane]);
-            wave[slots.outputs[0] + dword].copy_from_slice(&gathered[..lanes]);
+            let (gathered, enabled) = fetch.gather(&wave[slots.input + dword], exec, |lane| sources[lane]);
+            wave[slots.output + dword].copy_from_slice(&gathered[..lanes]);
             wave.set_pair(Sreg::DPP_ENABLED, enabled & chosen);
         }
     };

@@ -191,7 +191,9 @@ fn single(env: Environment, name: &str) -> Option<Formula> {
         "floor" => Some(whole(1)),
         "ceil" => Some(whole(2)),
         "trunc" => Some(whole(3)),
-        "rcp" | "rcp_iflag" => rounded(1, |[x, ..]| flushed(x.constant(1f32.to_bits().into()).with(DivSingle, flushed(x)))),
+        "rcp" | "rcp_iflag" => {
+            rounded(1, |[x, ..]| flushed(x.constant(1f32.to_bits().into()).with(DivSingle, flushed(x))))
+        }
         "sqrt" => rounded(1, |[x, ..]| flushed(x).map(Unary::Sqrt)),
         "rsq" if env.suits_host() => Some(dwords(|[x, ..]| reciprocal_root(x))),
         _ => None,

@@ -90,7 +90,10 @@ impl Input {
 impl Steps {
     pub fn fetch(&mut self, cx: &Lowering<'_>, input: Input) -> Result<Vreg, Stop> {
         let Input { role, kind, field: Field(offset, bits), .. } = input;
-        let mut value = if cx.is_vector(role) && kind != Kind::Mask {
+        if kind == Kind::Mask {
+            return Ok(self.broadcast(cx.scalar(role)?, kind, 0));
+        }
+        let mut value = if cx.is_vector(role) {
             cx.vector(role)? + input.dword
         } else {
             self.broadcast(cx.scalar(role)?, kind, input.dword)
@@ -101,12 +104,14 @@ impl Steps {
         if offset > 0 || bits < kind.bits().min(32) {
             let (left, right) = (32 - bits - offset, 32 - bits);
             let extract = match input.sign_extends {
-                true => unary(move |x: i32| x << left >> right).compiled_as(dwords(move |[x, ..]| (x << left).sar(right))),
+                true => {
+                    unary(move |x: i32| x << left >> right).compiled_as(dwords(move |[x, ..]| (x << left).sar(right)))
+                }
                 false => unary(move |x: u32| x << left >> right).compiled_as(dwords(move |[x, ..]| x << left >> right)),
             };
             value = self.map(&[value], extract);
         }
-        if (input.abs || input.neg) && kind != Kind::Mask {
+        if input.abs || input.neg {
             let sign = 1u64 << (kind.bits() - 1);
             let (keep, flip) = (if input.abs { !sign } else { !0 }, if input.neg { sign } else { 0 });
             let signs = if kind.dwords() > 1 {
@@ -121,7 +126,7 @@ impl Steps {
         Ok(value)
     }
 
-    pub fn fetch_vcc(&mut self) -> Vreg {
-        self.broadcast(Scalar::pair(Sreg::VCC), Kind::Mask, 0)
+    pub fn fetch_vcc(&mut self) {
+        self.broadcast(Scalar::pair(Sreg::VCC), Kind::Mask, 0);
     }
 }

@@ -4,11 +4,12 @@ use bytemuck::Zeroable;
 use half::{bf16, f16};
 
 use super::formulas::Formula;
+use super::places::{Places, Rows};
 pub(crate) use super::rare;
 use super::rare::Expression;
 use crate::float::Float;
-use crate::lower::Scalar;
-use crate::machine::{ROW_LANES, Row, Vreg, Wave};
+use crate::lower::Dword;
+use crate::machine::{ROW_LANES, Row, Sreg, Vreg, Wave};
 use crate::simd::Compiled;
 
 /// How the lane loop treats a value: its width, and whether float modes and modifiers apply.
@@ -37,8 +38,9 @@ impl Kind {
         }
     }
 
+    /// How many vector registers hold it. A mask is in scalar ones.
     pub const fn dwords(self) -> u32 {
-        self.bits().div_ceil(32)
+        (self.bits() + 16) / 32
     }
 }
 
@@ -114,27 +116,65 @@ impl<T: Lane> Outcome for (T, bool) {
     }
 }
 
-/// The registers that one step reads and writes.
+/// What one step reads and writes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Slots {
-    pub inputs: [Vreg; 4],
-    pub outputs: [Vreg; 2],
-    /// A scalar, and the input that an expression's step first fills with it. A step of its own would cost as much again.
-    pub splat: Option<(Scalar, Vreg)>,
+    pub places: Places,
+    /// What an expression first fills the row `Places::SPLAT` with. A step of its own would cost as much again.
+    pub splat: Option<Dword>,
+    /// The input that is a lane mask.
+    pub mask: Dword,
+    /// The lanes that an expression writes. In the others, its own lane mask is zero.
+    pub enabled: Sreg,
+    /// Where that goes.
+    pub masks: [Sreg; 2],
+    /// For a step that is not an expression.
+    pub input: Vreg,
+    pub output: Vreg,
 }
 
 impl Slots {
-    /// Calls `row` for each row of a register, once that row of the scalar input is filled.
     #[inline(always)]
-    pub fn each_row(&self, wave: &mut Wave, row: impl Fn(&mut Wave, usize)) {
-        let splat = self.splat.map(|(scalar, input)| (scalar.read(wave) as u32, input));
-        for part in 0..wave.rows_per_register {
-            if let Some((value, input)) = splat {
-                *wave.row_mut(input, part) = [value; ROW_LANES];
-            }
-            row(wave, part);
+    pub fn fill_splat(&self, wave: &mut Wave) {
+        if let Some(value) = self.splat.map(|scalar| scalar.read(wave)) {
+            *self.places.among(&mut wave.rows).get_mut(Places::SPLAT) = Row([value; ROW_LANES]);
         }
     }
+
+    /// Writes the dwords of a result, and its lane mask if it has one.
+    #[inline(always)]
+    pub fn write(&self, wave: &mut Wave, dwords: &[Row], mask: Option<u32>) {
+        let enabled = wave[self.enabled];
+        let mut rows = self.places.among(&mut wave.rows);
+        for (new, place) in dwords.iter().zip(Places::RESULT..) {
+            let old = rows.get_mut(place);
+            if enabled == u32::MAX {
+                *old = *new;
+            } else {
+                let (bits, mut merged) = (lane_bits(), *old);
+                for lane in 0..ROW_LANES {
+                    merged.0[lane] = if enabled & bits.0[lane] == 0 { merged.0[lane] } else { new.0[lane] };
+                }
+                *old = merged;
+            }
+        }
+        if let Some(mask) = mask {
+            (wave[self.masks[0]], wave[self.masks[1]]) = (mask & enabled, mask & enabled);
+        }
+    }
+}
+
+/// Each lane's bit of a mask. Were the compiler to know them, it would treat the last lane apart.
+#[inline(always)]
+fn lane_bits() -> &'static Row {
+    static BITS: Row = {
+        let (mut bits, mut lane) = ([0; ROW_LANES], 0);
+        while lane < ROW_LANES {
+            (bits[lane], lane) = (1 << lane, lane + 1);
+        }
+        Row(bits)
+    };
+    std::hint::black_box(&BITS)
 }
 
 pub(crate) type Kernel = Compiled<Wave, Slots>;
@@ -223,7 +263,7 @@ pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
 ) -> Operation {
     by_rows::<A, B, C, D, R>(
         #[inline(always)]
-        move |wave, slots, part| _ = apply(&f, |_| false, wave, slots, part),
+        move |wave, slots| _ = apply(&f, |_| false, wave, slots),
     )
 }
 
@@ -235,25 +275,20 @@ pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>
     let sure = Expression::new(sure);
     by_rows::<A, B, C, D, R>(
         #[inline(always)]
-        move |wave, slots, part| {
-            if !apply(&quick, R::is_doubtful, wave, slots, part) {
-                sure.apply(wave, slots, part);
+        move |wave, slots| {
+            if !apply(&quick, R::is_doubtful, wave, slots) {
+                sure.apply(wave, slots);
             }
         },
     )
 }
 
-fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
-    row: impl Fn(&mut Wave, &Slots, usize) + Shareable,
-) -> Operation {
+fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(row: impl Fn(&mut Wave, &Slots) + Shareable) -> Operation {
     let kernel = Kernel::new(
         #[inline(always)]
         move |wave: &mut Wave, slots: &Slots| {
-            slots.each_row(
-                wave,
-                #[inline(always)]
-                |wave, part| row(wave, slots, part),
-            );
+            slots.fill_splat(wave);
+            row(wave, slots);
         },
     );
     Operation { kernel, signature: Signature::of::<A, B, C, D, R>(), formula: None }
@@ -267,45 +302,41 @@ fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     refused: impl Fn(R::Value) -> bool,
     wave: &mut Wave,
     slots: &Slots,
-    part: usize,
 ) -> bool {
-    let (rows, stride) = (&mut wave.rows[..], wave.rows_per_register);
-    let at = |register: Vreg| register.0 as usize * stride + part;
-    let a = input::<A>(rows, at(slots.inputs[0]), stride);
-    let b = input::<B>(rows, at(slots.inputs[1]), stride);
-    let c = input::<C>(rows, at(slots.inputs[2]), stride);
-    let d = input::<D>(rows, at(slots.inputs[3]), stride);
-    let (mut low, mut high, mut carries, mut any_refused) = (Row::zeroed(), Row::zeroed(), Row::zeroed(), false);
+    let reads_mask = const { matches!(C::KIND, Kind::Mask) || matches!(D::KIND, Kind::Mask) };
+    let gives_mask = const { matches!(R::Value::KIND, Kind::Mask) || matches!(R::Carry::KIND, Kind::Mask) };
+    let (mask, bits) = (slots.mask.read(wave), if reads_mask || gives_mask { lane_bits() } else { ZEROS });
+    let rows = slots.places.among(&mut wave.rows);
+    let (a, b, c) = (input::<A>(&rows, 0), input::<B>(&rows, 1), input::<C>(&rows, 2));
+    let (mut result, mut own_mask, mut any_refused) = ([Row::zeroed(); 2], 0, false);
     for lane in 0..ROW_LANES {
-        let (value, carry) = f(get(a, lane), get(b, lane), get(c, lane), get(d, lane)).split();
-        [low.0[lane], high.0[lane]] = value.to_dwords();
-        carries.0[lane] = carry.to_dwords()[0];
+        let is_set = mask & bits.0[lane] != 0;
+        let (value, carry) =
+            f(get(a, lane, is_set), get(b, lane, is_set), get(c, lane, is_set), get([ZEROS; 2], lane, is_set)).split();
+        [result[0].0[lane], result[1].0[lane]] = value.to_dwords();
+        let [bit, _] =
+            if const { matches!(R::Carry::KIND, Kind::Mask) } { carry.to_dwords() } else { value.to_dwords() };
+        own_mask |= if bit == 0 { 0 } else { bits.0[lane] };
         any_refused |= refused(value);
     }
-    if any_refused {
-        return false;
+    if !any_refused {
+        slots.write(wave, &result[..const { R::Value::KIND.dwords() as usize }], gives_mask.then_some(own_mask));
     }
-    rows[at(slots.outputs[0])] = low;
-    if const { R::Value::KIND.dwords() > 1 } {
-        rows[at(slots.outputs[0]) + stride] = high;
-    }
-    if const { R::Carry::KIND.dwords() > 0 } {
-        rows[at(slots.outputs[1])] = carries;
-    }
-    true
+    !any_refused
 }
 
+const ZEROS: &Row = &Row([0; ROW_LANES]);
+
 #[inline(always)]
-fn input<T: Lane>(rows: &[Row], at: usize, stride: usize) -> [&Row; 2] {
-    const ZEROS: &Row = &Row([0; ROW_LANES]);
+fn input<'a, T: Lane>(rows: &'a Rows<'_>, index: usize) -> [&'a Row; 2] {
     match const { T::KIND.dwords() } {
         0 => [ZEROS, ZEROS],
-        1 => [&rows[at], ZEROS],
-        _ => [&rows[at], &rows[at + stride]],
+        1 => [rows.get(2 * index), ZEROS],
+        _ => [rows.get(2 * index), rows.get(2 * index + 1)],
     }
 }
 
 #[inline(always)]
-fn get<T: Lane>([low, high]: [&Row; 2], lane: usize) -> T {
-    T::from_dwords(low.0[lane], high.0[lane])
+fn get<T: Lane>([low, high]: [&Row; 2], lane: usize, is_set: bool) -> T {
+    T::from_dwords(if const { matches!(T::KIND, Kind::Mask) } { is_set.into() } else { low.0[lane] }, high.0[lane])
 }

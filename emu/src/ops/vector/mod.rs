@@ -14,6 +14,7 @@ mod integer;
 mod lane;
 mod moves;
 mod outputs;
+mod places;
 pub(crate) mod rare;
 mod rounded;
 mod steps;
@@ -25,8 +26,8 @@ use inputs::Input;
 pub(crate) use integer::{leading_sign_bits, leading_zeros, trailing_zeros};
 pub(crate) use lane::Lane;
 use lane::{Kind, Operation, binary};
-pub(crate) use steps::LaneOp;
 use steps::Steps;
+pub(crate) use steps::{LaneOp, Step};
 use wavetank_isa::Role;
 
 use super::{Lowered, Op};
@@ -75,10 +76,10 @@ fn evaluate(
     cx: &Lowering<'_>,
     operation: &Operation,
     input: impl Fn(Role, Kind) -> Result<Input, Stop>,
-) -> Result<[Vreg; 2], Stop> {
+) -> Result<Vreg, Stop> {
     let signature = operation.signature;
     let third = if signature.accumulates { Role::Dst } else { Role::Src2 };
-    let mut inputs = [Vreg::default(); 4];
+    let mut inputs = [Vreg::default(); 3];
     for ((value, role), kind) in inputs.iter_mut().zip([Role::Src0, Role::Src1, third]).zip(signature.inputs) {
         if kind != Kind::Absent {
             let fetched = steps.fetch(cx, input(role, kind)?)?;
@@ -86,25 +87,25 @@ fn evaluate(
         }
     }
     if signature.inputs[3] != Kind::Absent {
-        inputs[3] = steps.fetch_vcc();
+        steps.fetch_vcc();
     }
-    let [value, carry] = steps.apply(operation, &inputs);
-    Ok([float_modes::finish_result(steps, cx, value, signature.outputs[0], signature.denormals), carry])
+    let value = steps.apply(operation, &inputs);
+    Ok(float_modes::finish_result(steps, cx, value, signature.outputs[0], signature.denormals))
 }
 
 fn plain(cx: &Lowering<'_>, operation: Operation) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
-    let results = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
-    for (value, kind) in results.into_iter().zip(operation.signature.outputs) {
+    let mut steps = Steps::new(cx);
+    let value = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
+    for kind in operation.signature.outputs {
         steps.write(cx, Role::Dst, value, kind)?;
     }
     Ok(steps.finish())
 }
 
 fn packed(cx: &Lowering<'_>, operation: Operation) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let mut element = |high| evaluate(&mut steps, cx, &operation, |role, kind| Input::packed(cx, role, kind, high));
-    let ([low, _], [high, _]) = (element(false)?, element(true)?);
+    let (low, high) = (element(false)?, element(true)?);
     let destination = cx.vector(Role::Dst)?;
     if operation.signature.outputs[0].bits() == 16 {
         let both = steps.map(&[low, high], join_halves());
@@ -122,11 +123,11 @@ fn join_halves() -> Operation {
 
 /// Both instructions of a pair read their sources before either writes.
 fn dual(halves: [&Lowering<'_>; 2]) -> Lowered {
-    let mut steps = Steps::new(halves[0].simd);
+    let mut steps = Steps::new(halves[0]);
     let mut results = Vec::new();
     for cx in halves {
         let operation = define(cx, cx.name).ok_or_else(|| cx.unsupported())?;
-        let [value, _] = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
+        let value = evaluate(&mut steps, cx, &operation, |role, kind| Input::of(cx, role, kind))?;
         results.push((cx, value, operation.signature.outputs[0]));
     }
     for (cx, value, kind) in results {

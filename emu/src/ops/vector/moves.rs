@@ -35,7 +35,7 @@ fn copied(steps: &mut Steps, cx: &Lowering<'_>, input: Input) -> Result<Vreg, St
 }
 
 fn swap(cx: &Lowering<'_>, kind: Kind) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let source = copied(&mut steps, cx, Input::of(cx, Role::Src0, kind)?)?;
     let destination = copied(&mut steps, cx, Input::of(cx, Role::Dst, kind)?)?;
     steps.write(cx, Role::Dst, source, kind)?;
@@ -45,7 +45,7 @@ fn swap(cx: &Lowering<'_>, kind: Kind) -> Lowered {
 
 /// `op_sel` chooses a dword of each source; `op_sel_hi` does nothing.
 fn packed_move(cx: &Lowering<'_>) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let low = copied(&mut steps, cx, Input::packed(cx, Role::Src0, Kind::B32, false)?)?;
     let high = copied(&mut steps, cx, Input::packed(cx, Role::Src1, Kind::B32, false)?)?;
     steps.merge(low, Kind::B32, cx.vector(Role::Dst)?);

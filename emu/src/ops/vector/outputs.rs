@@ -26,7 +26,7 @@ impl Steps {
             Kind::Mask if cx.inst.encoding() == Encoding::Sopc => self.write_scalar(value, kind, Sreg::SCC),
             Kind::Mask => {
                 let named = if cx.has(Role::MaskDst) { cx.scalar_destination(Role::MaskDst)? } else { Sreg::DISCARD };
-                self.write_mask(value, [named, if cx.name.starts_with("v_cmpx") { Sreg::EXEC } else { Sreg::DISCARD }]);
+                self.write_mask([named, if cx.name.starts_with("v_cmpx") { Sreg::EXEC } else { Sreg::DISCARD }]);
             }
             _ if !cx.is_vector(role) => self.write_scalar(value, kind, cx.scalar_destination(role)?),
             _ if cx.inst.extension() == Some(Extension::Sdwa) => {
@@ -56,7 +56,10 @@ impl Steps {
             Rest::SignExtended => self.map(&[value], unary(move |new: i32| new << unused >> unused << offset)),
             Rest::Kept => {
                 let formula = dwords(move |[new, old, _]| new << offset & mask | old & !mask);
-                self.map(&[value, destination], binary(move |new: u32, old: u32| field.set(old, new)).compiled_as(formula))
+                self.map(
+                    &[value, destination],
+                    binary(move |new: u32, old: u32| field.set(old, new)).compiled_as(formula),
+                )
             }
         };
         self.merge(placed, Kind::B32, destination);

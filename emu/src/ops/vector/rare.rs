@@ -1,7 +1,7 @@
 //! Expressions that are rare, or that no vector unit can do. All of them share one loop, which calls them lane by lane.
 
-use super::lane::{Kernel, Lane, Operation, Outcome, Shareable, Signature, Slots};
-use crate::machine::{ROW_LANES, Wave};
+use super::lane::{Kernel, Kind, Lane, Operation, Outcome, Shareable, Signature, Slots};
+use crate::machine::{ROW_LANES, Row, Wave};
 
 pub(crate) fn unary<A: Lane, R: Outcome>(f: impl Fn(A) -> R + Shareable) -> Operation {
     quaternary(move |a, (), (), ()| f(a))
@@ -45,27 +45,32 @@ impl Expression {
 
     fn into_operation(self) -> Operation {
         let signature = self.signature;
-        let all_rows =
-            move |wave: &mut Wave, slots: &Slots| slots.each_row(wave, |wave, part| self.apply(wave, slots, part));
-        Operation { kernel: Kernel::portable(all_rows), signature, formula: None }
+        let row = move |wave: &mut Wave, slots: &Slots| {
+            slots.fill_splat(wave);
+            self.apply(wave, slots);
+        };
+        Operation { kernel: Kernel::portable(row), signature, formula: None }
     }
 
     /// Reads all inputs of a row before it writes, so an output may be an input too.
     #[inline(never)]
-    pub fn apply(&self, wave: &mut Wave, slots: &Slots, part: usize) {
-        let mut inputs = [[[0; 2]; 4]; ROW_LANES];
-        for (index, (first, kind)) in slots.inputs.into_iter().zip(self.signature.inputs).enumerate() {
-            for dword in 0..kind.dwords() {
-                let row = &wave[first + dword][part * ROW_LANES..];
-                inputs.iter_mut().zip(row).for_each(|(inputs, &value)| inputs[index][dword as usize] = value);
+    pub fn apply(&self, wave: &mut Wave, slots: &Slots) {
+        let Signature { inputs: kinds, outputs, .. } = self.signature;
+        let (mask, mut inputs) = (slots.mask.read(wave), [[[0; 2]; 4]; ROW_LANES]);
+        let rows = slots.places.among(&mut wave.rows);
+        for (index, kind) in kinds.into_iter().enumerate() {
+            if kind == Kind::Mask {
+                inputs.iter_mut().zip(0..).for_each(|(inputs, lane)| inputs[index][0] = mask >> lane & 1);
+            }
+            for dword in 0..kind.dwords() as usize {
+                let row = &rows.get(2 * index + dword).0;
+                inputs.iter_mut().zip(row).for_each(|(inputs, &value)| inputs[index][dword] = value);
             }
         }
-        let outputs: [_; ROW_LANES] = std::array::from_fn(|lane| (self.evaluate)(&inputs[lane]));
-        for (index, (first, kind)) in slots.outputs.into_iter().zip(self.signature.outputs).enumerate() {
-            for dword in 0..kind.dwords() {
-                let row = &mut wave[first + dword][part * ROW_LANES..];
-                row.iter_mut().zip(&outputs).for_each(|(value, outputs)| *value = outputs[index][dword as usize]);
-            }
-        }
+        let results: [_; ROW_LANES] = std::array::from_fn(|lane| (self.evaluate)(&inputs[lane]));
+        let dwords = [0, 1].map(|dword| Row(std::array::from_fn(|lane| results[lane][0][dword])));
+        let bits = |output: usize| results.iter().rev().fold(0, |bits, result| bits << 1 | result[output][0]);
+        let mask = outputs.iter().position(|&kind| kind == Kind::Mask).map(bits);
+        slots.write(wave, &dwords[..outputs[0].dwords() as usize], mask);
     }
 }

@@ -1,7 +1,8 @@
 //! Compiles a vector instruction by following its steps, one part of the wave after another.
 
 use super::formulas::Formula;
-use super::lane::{Kind, Signature, Slots};
+use super::lane::{Kind, Signature};
+use super::steps::Wiring;
 use crate::jit::{Guest, Term};
 use crate::lower::Scalar;
 use crate::machine::{Sreg, Vreg};
@@ -18,36 +19,38 @@ pub(super) enum Meaning {
     WriteScalar(Sreg, Kind),
 }
 
-pub(super) fn translate<'b>(steps: &[(Meaning, Slots)], guest: &mut Guest<'b>) {
+pub(super) fn translate<'b>(steps: &[(Meaning, Wiring)], guest: &mut Guest<'b>) {
     let is_scalar = steps.iter().any(|(meaning, _)| matches!(meaning, Meaning::WriteScalar(..)));
     let (mut masks, mut mask_destinations) = (Vec::new(), None);
     for part in if is_scalar { 0..1 } else { guest.parts() } {
         guest.work_on((!is_scalar).then_some(part));
         let zero = guest.builder.splat(0);
-        let mut temporaries = [zero; Vreg::V0.0 as usize];
-        for (meaning, slots) in steps {
-            if let Some((scalar, input)) = slots.splat {
-                temporaries[input.0 as usize] = guest.scalar(scalar).low().spread();
-            }
+        let (mut temporaries, mut own_mask) = ([zero; Vreg::V0.0 as usize], zero);
+        for (meaning, wiring) in steps {
             let read = |guest: &mut Guest<'b>, register: Vreg| {
                 temporaries.get(register.0 as usize).copied().unwrap_or_else(|| guest.vector(register, part))
             };
-            let ([input, ..], [output, carry]) = (slots.inputs, slots.outputs.map(|output| output.0 as usize));
+            let (input, output) = (wiring.inputs[0], wiring.output.0 as usize);
             match *meaning {
                 Meaning::Expression(ref formula, Signature { inputs: kinds, outputs, .. }) => {
-                    let inputs = [0, 1, 2].map(|index| {
-                        let (first, kind) = (slots.inputs[index], kinds[index]);
-                        [0, 1].map(|at| if at < kind.dwords() { cut(read(guest, first + at), kind) } else { zero })
+                    let inputs = [0, 1, 2].map(|index| match (kinds[index], wiring.splat, wiring.mask) {
+                        (Kind::Mask, _, Some(mask)) => [guest.mask(mask, part), zero],
+                        (kind, Some((scalar, input)), _) if input == index => {
+                            [cut(guest.scalar(scalar).low().spread(), kind), zero]
+                        }
+                        (kind, ..) => [0, 1].map(|dword| match dword < kind.dwords() {
+                            true => cut(read(guest, wiring.inputs[index] + dword), kind),
+                            false => zero,
+                        }),
                     });
-                    let (value, carried) = formula(inputs);
+                    let (value, carry) = formula(inputs);
                     for dword in 0..outputs[0].dwords() as usize {
                         temporaries[output + dword] = cut(value[dword], outputs[0]);
                     }
-                    if outputs[1] != Kind::Absent {
-                        temporaries[carry] = carried;
+                    if outputs.contains(&Kind::Mask) {
+                        own_mask = if outputs[0] == Kind::Mask { value[0] } else { carry };
                     }
                 }
-                Meaning::Broadcast(scalar, Kind::Mask, _) => temporaries[output] = guest.mask(scalar, part),
                 Meaning::Broadcast(scalar, kind, first) => {
                     let value = guest.scalar(scalar);
                     let halves = [value.low(), value.high(), value.constant(0)];
@@ -58,16 +61,16 @@ pub(super) fn translate<'b>(steps: &[(Meaning, Slots)], guest: &mut Guest<'b>) {
                 Meaning::Merge(dwords) => {
                     for dword in 0..dwords {
                         let value = read(guest, input + dword);
-                        guest.set_vector(slots.outputs[0] + dword, part, value);
+                        guest.set_vector(wiring.output + dword, part, value);
                     }
                 }
                 Meaning::WriteMask(destinations) => {
-                    masks.push(read(guest, input));
+                    masks.push(own_mask);
                     mask_destinations = Some(destinations);
                 }
                 Meaning::WriteScalar(destination, kind) => {
-                    let value = read(guest, input);
-                    let value = if kind == Kind::Mask { guest.first_bit(value) } else { value.first_lane() };
+                    let value =
+                        if kind == Kind::Mask { guest.first_bit(own_mask) } else { read(guest, input).first_lane() };
                     guest.set_scalar(destination, 1, value);
                 }
             }

@@ -34,9 +34,9 @@ pub(super) fn lower(cx: &Lowering<'_>, name: &str) -> Option<Lowered> {
 }
 
 fn pair(cx: &Lowering<'_>, element: Operation) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let mut convert = |source| evaluate(&mut steps, cx, &element, |_, kind| Input::of(cx, source, kind));
-    let ([low, _], [high, _]) = (convert(Role::Src0)?, convert(Role::Src1)?);
+    let (low, high) = (convert(Role::Src0)?, convert(Role::Src1)?);
     let both = steps.map(&[low, high], join_halves());
     steps.write(cx, Role::Dst, both, Kind::B32)?;
     Ok(steps.finish())

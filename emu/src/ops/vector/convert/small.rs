@@ -160,7 +160,7 @@ fn overflow(cx: &Lowering<'_>, to: Format) -> Overflow {
 
 /// A conversion of one or two elements, whose operands may have modifiers and be parts of registers.
 pub(super) fn lower(cx: &Lowering<'_>, conversion: Conversion) -> Lowered {
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let (bits, destination) = (conversion.to.bits(), cx.vector(Role::Dst)?);
     let mut result = element(&mut steps, cx, conversion, 0)?;
     if conversion.count == 2 {

@@ -37,7 +37,7 @@ fn mix<T: Float + Lane>(cx: &Lowering<'_>, half: Option<Field>) -> Lowered {
     let operation = if is_fused { fused::<f32>(env) } else { unfused::<f32>(env) };
     let rule = operation.signature.denormals;
 
-    let mut steps = Steps::new(cx.simd);
+    let mut steps = Steps::new(cx);
     let mut inputs = [Vreg::default(); 3];
     for (index, role) in [Role::Src0, Role::Src1, Role::Src2].into_iter().enumerate() {
         let is_narrow = cx.field(Modifier::OpSelHi) >> index & 1 != 0;
