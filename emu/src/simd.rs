@@ -4,7 +4,10 @@
 use std::sync::Arc;
 use std::{fmt, ptr};
 
+use crate::finding::Stop;
 use crate::jit::Unit;
+use crate::machine::Machine;
+use crate::ops::MachineFn;
 
 /// Vector instructions that this host is known to have. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +86,22 @@ impl Simd {
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { run_avx2(body) },
             _ => body(),
+        }
+    }
+
+    /// As `compile`, for an operation that reaches beyond the wave.
+    pub(crate) fn boxed<F>(self, body: F) -> Box<MachineFn>
+    where
+        F: Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static,
+    {
+        match self.0 {
+            // SAFETY: as in `run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { boxed_avx512(body) },
+            // SAFETY: as in `run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { boxed_avx2(body) },
+            _ => Box::new(body),
         }
     }
 
@@ -224,6 +243,19 @@ unsafe fn call_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b:
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
 fn run_avx512<R>(body: impl FnOnce() -> R) -> R {
     body()
+}
+
+/// A closure has the features of the function that it is written in.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+fn boxed_avx512(body: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
+    Box::new(move |machine| body(machine))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+fn boxed_avx2(body: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
+    Box::new(move |machine| body(machine))
 }
 
 #[cfg(target_arch = "x86_64")]

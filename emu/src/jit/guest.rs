@@ -1,7 +1,8 @@
 //! A wave as a formula sees it while a trace is built: each register is the term that was last written to it.
 //!
-//! Every write also goes to the register's home, so a trace can be left before any instruction with nothing to restore.
-//! Only while a result is in doubt are writes held back, and a doubt that proves true leaves before the first of them.
+//! Every write also goes to the register's home, so a guard leaves with nothing to restore. It leaves at the earliest
+//! instruction from which the interpreter can do the work again, so that later writes need not have been made. While
+//! a result is in doubt, writes are held back to keep it so.
 
 use std::ops::Range;
 
@@ -33,16 +34,23 @@ pub(crate) struct Guest<'b> {
     pub(super) written_alone: FxHashSet<Sreg>,
     /// The `Get`s, unless there has been a call.
     pub(super) arrivals: Option<Vec<(Home, Term<'b>)>>,
-    held: Vec<(Home, Term<'b>)>,
+    /// Each with its instruction's position.
+    held: Vec<(Home, Term<'b>, u32)>,
+    /// Where a guard leaves, unless something that was read since has been overwritten.
+    restart: Option<u32>,
+    /// For each home that has been used since, whether it was read first.
+    used: FxHashMap<Home, bool>,
     /// The first instruction that is in doubt.
-    checkpoint: u32,
+    first_doubt: u32,
     has_effect: bool,
+    /// Loads that may wait until their values are needed, since no other thread sees LDS.
+    pub(super) movable: FxHashSet<Id>,
 }
 
 impl<'b> Guest<'b> {
     pub(super) fn new(builder: &'b Builder, lanes: usize, lds_bytes: u32, slots: &'b mut Slots) -> Self {
-        let (exits, known, masks, lds_guards, guarded, written_alone, held) = Default::default();
-        let (position, arrivals, checkpoint, has_effect) = (0, Some(Vec::new()), 0, false);
+        let (exits, known, masks, lds_guards, guarded, written_alone, held, used, movable) = Default::default();
+        let (position, arrivals, restart, first_doubt, has_effect) = (0, Some(Vec::new()), None, 0, false);
         Self {
             builder,
             lanes,
@@ -57,8 +65,11 @@ impl<'b> Guest<'b> {
             written_alone,
             arrivals,
             held,
-            checkpoint,
+            restart,
+            used,
+            first_doubt,
             has_effect,
+            movable,
         }
     }
 
@@ -87,6 +98,7 @@ impl<'b> Guest<'b> {
     }
 
     pub(super) fn read(&mut self, home: Home) -> Term<'b> {
+        home.cells().into_iter().for_each(|cell| _ = self.used.entry(cell).or_insert(true));
         match home {
             Home::Dword(register) | Home::Pair(register) if register >= Sreg::ZERO => self.builder.scalar(0),
             Home::Pair(first) => {
@@ -108,16 +120,18 @@ impl<'b> Guest<'b> {
             return;
         }
         self.learn(home, value);
-        self.held.retain(|(other, _)| *other != home);
-        self.held.push((home, value));
+        home.cells().into_iter().for_each(|cell| _ = self.used.entry(cell).or_insert(false));
+        self.held.retain(|(other, ..)| *other != home);
+        self.held.push((home, value, self.position));
         if self.builder.doubts.borrow().is_empty() {
             self.release();
         }
     }
 
     fn release(&mut self) {
-        for (home, value) in self.held.drain(..) {
-            self.builder.push(Code::Put(home), value.node().class, false, &[value]);
+        for (home, value, position) in self.held.drain(..) {
+            self.builder.push(Code::Put(home, position), value.node().class, false, &[value]);
+            self.restart = self.restart.filter(|_| !home.cells().iter().any(|cell| self.used[cell]));
         }
     }
 
@@ -185,7 +199,7 @@ impl<'b> Guest<'b> {
         self.builder.bits_of(&[mask]) & 1
     }
 
-    fn part_home(&self, register: Vreg, part: usize) -> Home {
+    pub(super) fn part_home(&self, register: Vreg, part: usize) -> Home {
         Home::Part(4 * (register.0 * self.lanes as u32 + (part * self.part_lanes()) as u32))
     }
 
@@ -211,22 +225,54 @@ impl<'b> Guest<'b> {
     pub(super) fn begin(&mut self, position: u32) {
         // Values that wait for their doubts take up host registers.
         let most_held = if self.builder.unit == Unit::Avx512 { 16 } else { 6 };
-        if self.held.iter().filter(|(home, _)| matches!(home, Home::Part(_))).count() >= most_held {
+        if self.held.iter().filter(|(home, ..)| matches!(home, Home::Part(_))).count() >= most_held {
             self.settle();
         }
         if self.builder.doubts.borrow().is_empty() {
-            self.checkpoint = position;
+            self.first_doubt = position;
         }
         self.position = position;
+        self.restart_here();
+    }
+
+    /// Guards from here on leave no earlier. There must be no doubt left.
+    pub(super) fn forbid_restart(&mut self) {
+        self.restart = None;
+    }
+
+    /// If there is no earlier place. The instruction must not have written anything yet.
+    fn restart_here(&mut self) {
+        if self.restart.is_none() {
+            self.restart = Some(self.position);
+            self.used.clear();
+        }
+    }
+
+    fn bail(&self, cause: Cause) -> Exit {
+        Exit::Before(self.restart.expect("an instruction's guards come before its writes"), cause)
+    }
+
+    /// The vector registers that have been written or read.
+    pub(super) fn vectors(&self) -> impl Iterator<Item = Vreg> {
+        let register =
+            |home: &Home| if let Home::Part(at) = home { Some(Vreg(at / 4 / self.lanes as u32)) } else { None };
+        self.known.keys().filter_map(register)
     }
 
     /// Looks into the doubts so far, and lets the writes through. It must come before any other way out.
-    pub fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         if !self.builder.doubts.borrow().is_empty() {
             let none = self.builder.take_doubts().is(holds::EQUAL, 0);
-            self.guard(none, Exit::Before(self.checkpoint, Cause::Doubt { last: self.position }));
+            let exit = self.bail(Cause::Doubt { first: self.first_doubt, last: self.position });
+            self.guard(none, exit);
         }
         self.release();
+    }
+
+    /// The same at the start of an instruction that has guards of its own.
+    pub fn prepare_guards(&mut self) {
+        self.settle();
+        self.begin(self.position);
     }
 
     pub(super) fn exit(&mut self, exit: Exit) -> u32 {
@@ -251,7 +297,8 @@ impl<'b> Guest<'b> {
 
     /// Leaves the instruction to the interpreter unless a scalar is set.
     pub fn require(&mut self, condition: Term<'b>) {
-        self.guard(condition, Exit::Before(self.position, Cause::Access));
+        let exit = self.bail(Cause::Access(self.position));
+        self.guard(condition, exit);
     }
 
     /// The same unless a vector is zero in every lane.
@@ -259,9 +306,13 @@ impl<'b> Guest<'b> {
         self.require(self.builder.bits_of(&[vector.is(holds::UNEQUAL, 0)]).is(holds::EQUAL, 0));
     }
 
-    pub(super) fn require_full(&mut self, exit: Exit) {
+    /// With no exit, it leaves before the instruction.
+    pub(super) fn require_full(&mut self, exit: Option<Exit>) {
         if !self.is_full() {
-            self.settle();
+            let exit = exit.unwrap_or_else(|| {
+                self.prepare_guards();
+                self.bail(Cause::Exec(self.position))
+            });
             let is_full = self.bits(Sreg::EXEC).is(holds::EQUAL, self.all_lanes());
             self.guard(is_full, exit);
             self.learn(self.mask_home(Sreg::EXEC), self.all_lanes());
@@ -275,6 +326,7 @@ impl<'b> Guest<'b> {
         self.builder.push(Code::Call(exit), Class::Scalar, false, &[]);
         self.builder.forget();
         self.known.clear();
+        self.forbid_restart();
         self.arrivals = None;
     }
 
@@ -286,8 +338,9 @@ impl<'b> Guest<'b> {
     pub fn in_lds(&mut self, address: Term<'b>, bytes: u32) -> Term<'b> {
         // A failed guard only hands over early, so one guard can stand for all later accesses.
         let ends = self.builder.scalar((u64::from(self.lds_bytes) + 1).saturating_sub(bytes.into()));
+        let exit = self.bail(Cause::Access(self.position));
         let guard = *self.lds_guards.entry(address.id).or_insert_with(|| {
-            self.exits.push(Exit::Before(self.position, Cause::Access));
+            self.exits.push(exit);
             let code = Code::Guard(Order::Unsigned, holds::LESS, self.exits.len() as u32 - 1);
             let own_bound = self.builder.push(ends.node().code, Class::Scalar, true, &[]);
             self.builder.push(code, Class::Scalar, false, &[address, own_bound]).id
@@ -309,7 +362,8 @@ impl<'b> Guest<'b> {
     pub fn in_global(&mut self, address: Term<'b>, slot: Slot) -> Term<'b> {
         let [start, offsets, host] = slot.fields().map(|offset| self.frame(offset));
         let offset = address - start;
-        self.guard(offset.is(holds::LESS, offsets), Exit::Before(self.position, Cause::Region(slot)));
+        let exit = self.bail(Cause::Region(self.position, slot));
+        self.guard(offset.is(holds::LESS, offsets), exit);
         offset + host
     }
 
@@ -318,13 +372,16 @@ impl<'b> Guest<'b> {
     }
 
     /// Consecutive dwords, or one for all lanes.
-    pub fn load(&self, host: Term<'b>, offset: u32, is_uniform: bool) -> Term<'b> {
+    pub fn load(&mut self, host: Term<'b>, offset: u32, is_uniform: bool, is_lds: bool) -> Term<'b> {
         let code = if is_uniform { Code::LoadSpread(offset) } else { Code::Load(offset) };
-        self.builder.push(code, Class::Vector, false, &[host])
+        let value = self.builder.push(code, Class::Vector, false, &[host]);
+        self.movable.extend(is_lds.then_some(value.id));
+        value
     }
 
     pub fn store(&mut self, host: Term<'b>, offset: u32, value: Term<'b>) {
         self.builder.push(Code::Store(offset), Class::Vector, false, &[host, value]);
+        self.forbid_restart();
         if !std::mem::replace(&mut self.has_effect, true) {
             self.write(Home::Frame(Frame::EFFECT as u32), self.builder.scalar(1));
         }

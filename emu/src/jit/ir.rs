@@ -1,5 +1,7 @@
 //! A trace as a straight line of nodes, each of which fits one host register and takes about one host instruction.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::machine::Sreg;
 
 /// A node's place in its trace, and the value that it gives.
@@ -134,7 +136,8 @@ pub(super) enum Code {
     /// `1 << lane`.
     LaneBits,
     Get(Home),
-    Put(Home),
+    /// For the instruction at this place in the trace.
+    Put(Home, u32),
     /// From a host address and an offset: a scalar, or consecutive dwords.
     Load(u32),
     /// The same for one dword, which goes to every lane.
@@ -192,19 +195,35 @@ pub(super) struct Listing {
     pub trip: Option<u32>,
     /// Taken after the last node, or in a loop when the steps are used up.
     pub last_exit: u32,
+    /// For each exit, how many of the trace's instructions must have made their writes.
+    pub finished: Vec<u32>,
+    /// Homes whose values do not matter at the last exit.
+    pub dead: Vec<Home>,
+    /// Loads that only a store or a call must wait for.
+    pub movable: FxHashSet<Id>,
 }
 
 impl Listing {
     /// Which nodes have an effect, or lead to one. A `Put` has none if its home is written again before anyone looks.
-    pub fn needed(&self) -> Vec<bool> {
+    fn needed(&self) -> Vec<bool> {
         let mut needed = vec![false; self.nodes.len()];
-        let mut overwritten = rustc_hash::FxHashSet::default();
+        // For each home that is written later, the instructions whose writes an exit before that looks at.
+        let mut seen: FxHashMap<Home, u32> = self.dead.iter().map(|&home| (home, 0)).collect();
         self.carried.iter().for_each(|&(_, next)| needed[next as usize] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
             needed[index] |= match node.code {
-                Code::Put(home) => home.cells().map(|cell| overwritten.insert(cell)).contains(&true),
-                Code::Guard(..) | Code::Call(_) => {
-                    overwritten.clear();
+                Code::Put(home, position) => {
+                    let is_seen = home.cells().iter().any(|cell| seen.get(cell).is_none_or(|&end| position < end));
+                    // If it is dropped, an exit that falls between this write and an earlier one still sees that.
+                    home.cells().into_iter().filter(|_| is_seen).for_each(|cell| _ = seen.insert(cell, 0));
+                    is_seen
+                }
+                Code::Guard(_, _, exit) => {
+                    seen.values_mut().for_each(|end| *end = self.finished[exit as usize].max(*end));
+                    true
+                }
+                Code::Call(_) => {
+                    seen.clear();
                     true
                 }
                 Code::Store(_) => true,
@@ -215,5 +234,17 @@ impl Listing {
             }
         }
         needed
+    }
+
+    /// The nodes to emit, in order.
+    pub fn schedule(&self) -> Vec<Id> {
+        let (mut order, mut waiting, needed) = (Vec::new(), Vec::new(), self.needed());
+        for (id, node) in (0..).zip(&self.nodes).filter(|(id, _): &(Id, _)| needed[*id as usize]) {
+            let is_fence = matches!(node.code, Code::Store(_) | Code::Call(_));
+            order.extend(waiting.extract_if(.., |&mut load| is_fence || node.operands.contains(&load)));
+            if self.movable.contains(&id) { waiting.push(id) } else { order.push(id) }
+        }
+        order.append(&mut waiting);
+        order
     }
 }

@@ -14,6 +14,7 @@ mod builder;
 mod frame;
 mod guest;
 mod ir;
+mod liveness;
 mod native;
 mod record;
 mod term;

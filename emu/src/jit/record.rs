@@ -188,7 +188,7 @@ impl Compiler {
         }
         let is_indexed = |block: &Arc<Block>| block.context().mode.indexes_vgprs(program.dispatch.target);
         let translation = (!path.blocks.iter().any(is_indexed))
-            .then(|| translate(&path, program.dispatch, self.unit, lost, slots))
+            .then(|| translate(&path, program, self.unit, lost, slots))
             .filter(|translation| self.is_eager || path.is_loop || translation.compiled >= LEAST_COMPILED);
         let trace = translation.and_then(|translation| Trace::new(path, translation, program.dispatch.lds_bytes));
         *bytes += trace.as_ref().map_or(0, Trace::bytes);

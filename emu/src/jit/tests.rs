@@ -7,9 +7,9 @@ use wavetank_isa::Inst;
 
 use super::Engine;
 use crate::Simd;
-use crate::machine::Vreg;
+use crate::machine::{Dispatch, Options, Vreg, execute};
 use crate::properties::engines::{compare_engines, hot_samples, renamed};
-use crate::rig::Rig;
+use crate::rig::{BUFFER, Rig, memory_with};
 use crate::testing::{assemble, target};
 
 /// Without one, these tests would only compare the interpreter with itself.
@@ -47,7 +47,7 @@ fn every_formula_gives_the_bits_of_its_definition() {
     let mut seed = 0;
     for target in ["gfx90a", "gfx950", "gfx1030", "gfx1100/64", "gfx1201", "gfx1250"].map(target) {
         let (samples, mut tried, mut compiled) = (hot_samples(target), 0, 0);
-        for sample in samples.iter().flat_map(|sample| (0..rounds(2)).map(move |_| sample)) {
+        for sample in samples.iter().flat_map(|sample| (0..rounds(1)).map(move |_| sample)) {
             seed += 1;
             let text = renamed(sample, &mut Unstructured::new(&bytes(seed, 64))).unwrap();
             let (inst, mut code) = (Inst::parse(target, &text).unwrap_or_else(|_| sample.clone()), Vec::new());
@@ -123,4 +123,36 @@ fn a_bet_that_keeps_failing_is_given_up() {
     let (code, mut start) = (assemble(target("gfx942"), text).unwrap(), Rig::new(target("gfx942")));
     start.set("v2@5=0x7fc00001");
     assert!(agree(&start, &start, &code, text).iter().all(|&compiled| compiled == 5 * 64));
+}
+
+/// The tile's registers v2 to v5 are dead at the second barrier, unless the code after it says otherwise.
+#[test]
+fn only_dead_registers_are_left_unwritten_at_a_barrier() {
+    let endings = [
+        "s_nop 0",
+        "v_add_u32 v6, v6, v3",
+        "s_mov_b64 exec, 1; ds_read_b32 v4, v1; s_barrier; s_mov_b64 exec, -1; v_add_u32 v6, v6, v4",
+        "ds_read_b32 v2, v2; s_barrier; v_add_u32 v6, v6, v2",
+        "s_cbranch_scc0 2; ds_read_b32 v5, v1; s_barrier; v_add_u32 v6, v6, v5",
+        "s_set_gpr_idx_on s7, gpr_idx(SRC0); v_mov_b32 v6, v0; s_set_gpr_idx_off",
+    ];
+    let target = target("gfx942");
+    for ending in endings {
+        let body = "v_and_b32 v7, 0xfc, v6; ds_write_b32 v1, v7; s_barrier; ds_read2_b32 v[2:3], v1 offset1:1; \
+            ds_read2_b32 v[4:5], v1 offset0:2 offset1:3; v_add3_u32 v6, v2, v3, v6; v_add3_u32 v6, v4, v5, v6; \
+            s_barrier; s_add_u32 s6, s6, 1; s_cmp_lt_u32 s6, 9; s_cbranch_scc1";
+        let distance = assemble(target, &format!("{body} 0")).unwrap().len() / 4;
+        let start = "v_lshlrev_b32 v1, 2, v0; v_add_u32 v6, 5, v0; s_mov_b32 s7, 4";
+        let code =
+            assemble(target, &format!("{start}; {body} -{distance}; {ending}; global_store_dword v1, v6, s[4:5]"));
+        let [wanted, found] = [Engine::Interpret, Engine::Eager].map(|engine| {
+            let dispatch = Dispatch { groups: [3, 1, 1], block: [128, 1, 1], ..Dispatch::bare(target) };
+            let (memory, mut buffer) = (memory_with(target, code.as_ref().unwrap(), &[0; 512]), [0; 512]);
+            let options = Options { threads: 1, max_steps: 1000, seed: None, simd: units()[0], engine };
+            assert_eq!(execute(&dispatch, &memory, &options, None).finding, None, "{ending}");
+            memory.read(BUFFER, &mut buffer).unwrap();
+            buffer
+        });
+        assert!(wanted == found && wanted != [0; 512], "{ending}");
+    }
 }

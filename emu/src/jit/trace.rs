@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frame::{Frame, Slot};
 use super::native::Native;
 use super::translate::{Bet, Path, Translation};
-use super::x86;
+use super::{liveness, x86};
 use crate::finding::Stop;
 use crate::lower::Block;
 use crate::machine::Machine;
@@ -19,6 +19,7 @@ pub(super) enum Exit {
     After(u32, u64),
 }
 
+/// A bet that has failed has the place of its own instruction, which may be later than the exit's.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cause {
     /// The steps for another trip are not there.
@@ -28,13 +29,13 @@ pub(super) enum Cause {
     /// It has stopped the run.
     Stopped,
     /// EXEC is no longer full.
-    Exec,
+    Exec(u32),
     /// The lanes' addresses are in another pattern, or outside LDS.
-    Access,
+    Access(u32),
     /// They are outside the region that the slot remembers.
-    Region(Slot),
-    /// A result of the host's, from here up to `last`, may not be the hardware's.
-    Doubt { last: u32 },
+    Region(u32, Slot),
+    /// A result of the host's, from `first` up to `last`, may not be the hardware's.
+    Doubt { first: u32, last: u32 },
 }
 
 pub(super) struct Trace {
@@ -44,6 +45,7 @@ pub(super) struct Trace {
     places: Box<[(u16, u16)]>,
     landings: Box<[Landing]>,
     pub is_loop: bool,
+    skips_dead: bool,
 }
 
 /// An exit, and what it makes of the wave.
@@ -105,7 +107,14 @@ impl Trace {
         let registers_end = path.blocks.iter().map(|block| block.registers_end).max()?;
         let native = Native::new(&x86::assemble(&listing, &operation)?, path.blocks.clone(), registers_end, lds_bytes)?;
         let landings = exits.into_iter().map(|exit| Landing::of(exit, &path.blocks, &places)).collect();
-        Some(Self { native, blocks: path.blocks.into(), places, landings, is_loop: path.is_loop })
+        Some(Self {
+            native,
+            blocks: path.blocks.into(),
+            places,
+            landings,
+            is_loop: path.is_loop,
+            skips_dead: !listing.dead.is_empty(),
+        })
     }
 
     /// Of one trip.
@@ -119,6 +128,7 @@ impl Trace {
 
     pub fn suits(&self, machine: &Machine<'_>) -> bool {
         self.native.lds_bytes <= machine.dispatch.lds_bytes
+            && (!self.skips_dead || liveness::applies(machine.dispatch, machine.wave.lane_count()))
     }
 
     /// Runs whole trips for at most `budget` steps, which are enough for one.
@@ -134,7 +144,7 @@ impl Trace {
         }
         let has_failed = match landing.exit {
             Exit::After(..) | Exit::Before(_, Cause::TurnOver | Cause::Ending | Cause::Stopped) => false,
-            Exit::Before(_, Cause::Region(slot)) => !frame.open(slot, machine.memory),
+            Exit::Before(_, Cause::Region(_, slot)) => !frame.open(slot, machine.memory),
             Exit::Before(..) => true,
         };
         Leaving {
@@ -153,17 +163,20 @@ impl Trace {
         };
         let address = |position| at(position).0.address(at(position).1);
         match exit {
-            Exit::Before(position, Cause::Exec) => {
+            Exit::Before(_, Cause::Exec(position)) => {
                 // Or the next vector instruction would make the same bet.
                 let rest =
                     (position..self.steps() as u32).take_while(|&later| at(later).0.key() == at(position).0.key());
                 rest.map(|position| Bet::FullExec(address(position))).collect()
             }
-            Exit::Before(first, Cause::Doubt { last }) => {
+            Exit::Before(_, Cause::Doubt { first, last }) => {
                 let is_float = |&position: &u32| at(position).0.insts[at(position).1].1.to_string().contains("_f");
                 (first..=last).filter(is_float).map(|position| Bet::Formula(address(position))).collect()
             }
-            Exit::Before(position, _) | Exit::After(position, _) => vec![Bet::Formula(address(position))],
+            Exit::Before(_, Cause::Access(position) | Cause::Region(position, _)) => {
+                vec![Bet::Formula(address(position))]
+            }
+            _ => Vec::new(),
         }
     }
 }

@@ -9,9 +9,10 @@ use super::builder::Builder;
 use super::frame::Slots;
 use super::guest::Guest;
 use super::ir::{Listing, Unit};
+use super::liveness;
 use super::trace::{Cause, Exit};
 use crate::Simd;
-use crate::lower::{Block, Lowering, Needs};
+use crate::lower::{Block, Lowering, Needs, Program};
 use crate::machine::{Dispatch, Sreg};
 use crate::ops::{self, Flow, Op};
 
@@ -65,12 +66,12 @@ pub(super) fn with_lowering<R>(
 
 pub(super) fn translate(
     path: &Path,
-    dispatch: &Dispatch,
+    program: &Program<'_>,
     unit: Unit,
     lost: &FxHashSet<Bet>,
     slots: &mut Slots,
 ) -> Translation {
-    let builder = Builder::new(unit);
+    let (builder, dispatch) = (Builder::new(unit), program.dispatch);
     let mut guest = Guest::new(&builder, dispatch.target.wave_size().lanes(), dispatch.lds_bytes, slots);
     guest.written_alone = written_alone(path);
     let starts_full = path.seen[0].is_full;
@@ -88,19 +89,28 @@ pub(super) fn translate(
                 guest.begin(position);
                 let is_compiled = with_lowering(block, index, dispatch, |cx| match is_ending {
                     true => pass(&mut guest, cx, position, next),
-                    false => operate(&mut guest, cx, op, (position, &path.seen[position as usize]), lost),
+                    false => operate(&mut guest, cx, op, &path.seen[position as usize], lost),
                 });
                 if is_compiled { compiled += 1 } else { guest.call() }
             }
             position += 1;
         }
+        guest.settle();
+        guest.forbid_restart();
     }
-    guest.settle();
+    let last = path.blocks.last().expect("a path has a block");
+    let ends_at_barrier = handover.is_some() && with_lowering(last, last.ops.len() - 1, dispatch, liveness::is_barrier);
+    let mut dead = Vec::new();
+    if ends_at_barrier && guest.is_full() && liveness::applies(dispatch, dispatch.target.wave_size().lanes()) {
+        for register in liveness::dead(program, (last.end, last.context()), guest.vectors().collect()) {
+            dead.extend(guest.parts().map(|part| guest.part_home(register, part)));
+        }
+    }
     let mut carried = Vec::new();
     let mut last_exit = handover.unwrap_or(Exit::After(position - 1, path.next));
     if path.is_loop {
         if starts_full {
-            guest.require_full(last_exit);
+            guest.require_full(Some(last_exit));
         }
         last_exit = Exit::Before(0, Cause::TurnOver);
         for (home, arrival) in guest.arrivals.take().unwrap_or_default() {
@@ -108,26 +118,22 @@ pub(super) fn translate(
         }
     }
     let last_exit = guest.exit(last_exit);
-    let (exits, trip) = (guest.exits, path.is_loop.then_some(position));
-    Translation { listing: Listing { unit, nodes: builder.nodes.take(), carried, trip, last_exit }, exits, compiled }
+    let Guest { exits, movable, .. } = guest;
+    let finished = exits.iter().map(|&exit| if let Exit::Before(position, _) = exit { position } else { u32::MAX });
+    let (nodes, trip, finished) = (builder.nodes.take(), path.is_loop.then_some(position), finished.collect());
+    let listing = Listing { unit, nodes, carried, trip, last_exit, finished, dead, movable };
+    Translation { listing, exits, compiled }
 }
 
 /// Translates an instruction that does not end its block, and tells whether it could.
-fn operate(
-    guest: &mut Guest<'_>,
-    cx: &Lowering<'_>,
-    op: &Op,
-    (position, seen): (u32, &Seen),
-    lost: &FxHashSet<Bet>,
-) -> bool {
+fn operate(guest: &mut Guest<'_>, cx: &Lowering<'_>, op: &Op, seen: &Seen, lost: &FxHashSet<Bet>) -> bool {
     let Some(formula) = ops::formula(cx, op, &seen.addresses).filter(|_| !lost.contains(&Bet::Formula(cx.address)))
     else {
         return false;
     };
     let is_scalar = cx.inst.is(Class::Salu) || cx.inst.encoding() == Encoding::Smem;
     if seen.is_full && !is_scalar && !lost.contains(&Bet::FullExec(cx.address)) {
-        guest.require_full(Exit::Before(position, Cause::Exec));
-        guest.begin(position);
+        guest.require_full(None);
     }
     formula(guest).is_some()
 }

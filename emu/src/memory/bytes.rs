@@ -73,7 +73,8 @@ impl<'a> Bytes<'a> {
     /// As `read`, with whole vectors.
     #[inline(always)]
     pub fn read_lines(self, simd: Simd, out: &mut [Line]) {
-        for (line, out) in self.0.as_chunks::<{ size_of::<Line>() }>().0.iter().zip(out) {
+        let lines = &self.0.as_chunks::<{ size_of::<Line>() }>().0[..out.len()];
+        for (line, out) in lines.iter().zip(out) {
             match simd.unit() {
                 // SAFETY: the host has the unit, and both are a line long.
                 #[cfg(target_arch = "x86_64")]
@@ -85,7 +86,8 @@ impl<'a> Bytes<'a> {
 
     #[inline(always)]
     pub fn write_lines(self, simd: Simd, data: &[Line]) {
-        for (line, data) in self.0.as_chunks::<{ size_of::<Line>() }>().0.iter().zip(data) {
+        let lines = &self.0.as_chunks::<{ size_of::<Line>() }>().0[..data.len()];
+        for (line, data) in lines.iter().zip(data) {
             match simd.unit() {
                 // SAFETY: as above, and shared cells may be written.
                 #[cfg(target_arch = "x86_64")]

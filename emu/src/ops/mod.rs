@@ -6,11 +6,12 @@ mod memory;
 mod scalar;
 mod vector;
 
-pub(crate) use memory::{Name, Transpose, keeps_other_half};
-pub(crate) use scalar::{Flow, can_pass, flow};
+pub(crate) use memory::{Name, Transpose, keeps_other_half, plain_access};
+pub(crate) use scalar::{Flow, branch_label, can_pass, flow};
 pub(crate) use vector::{Step, holds};
 use wavetank_isa::{Access, Encoding, RegFile};
 
+use crate::Simd;
 use crate::finding::Stop;
 use crate::jit::Guest;
 use crate::lower::Lowering;
@@ -21,7 +22,7 @@ pub(crate) type Lowered = Result<Op, Stop>;
 /// Adds an instruction to a trace. If it cannot, it has written nothing.
 pub(crate) type Compile<'a> = Box<dyn FnOnce(&mut Guest<'_>) -> Option<()> + 'a>;
 
-type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
+pub(crate) type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
 
 /// An instruction that is ready to run.
 pub(crate) enum Op {
@@ -39,6 +40,11 @@ impl Op {
     /// An operation that reaches beyond the wave, or can fail.
     pub fn machine(run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
         Self::Machine(Box::new(run))
+    }
+
+    /// The same for one that gains from wider instructions. Mark `run` with `#[inline(always)]`.
+    pub fn vectorised(simd: Simd, run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
+        Self::Machine(simd.boxed(run))
     }
 
     pub fn stop(stop: Stop) -> Self {

@@ -36,12 +36,12 @@ struct Stub(usize, u32, Option<Register>);
 
 /// `callee` takes the exit of a call. None if the listing needs more values at once than the frame has room for.
 pub(super) fn assemble(listing: &Listing, callee: &dyn Fn(u32) -> Callee) -> Option<Assembly> {
-    let needed = listing.needed();
-    let nodes = || (0..).zip(&listing.nodes).filter(|(id, _): &(Id, _)| needed[*id as usize]);
-    let carried = carried(listing, &needed);
+    let order = listing.schedule();
+    let nodes = || order.iter().map(|&id| (id, &listing.nodes[id as usize]));
     let mut uses = vec![Vec::new(); listing.nodes.len()];
-    nodes().for_each(|(id, node)| node.inputs().for_each(|input| uses[input as usize].push(id)));
-    carried.iter().for_each(|&(_, next)| uses[next as usize].push(listing.nodes.len() as Id));
+    nodes().zip(0..).for_each(|((_, node), time)| node.inputs().for_each(|input| uses[input as usize].push(time)));
+    let carried = carried(listing, &uses);
+    carried.iter().for_each(|&(_, next)| uses[next as usize].push(order.len() as u32));
     uses.iter_mut().for_each(|uses| uses.reverse());
 
     let (mut pool, mut offsets) = (Vec::new(), rustc_hash::FxHashMap::default());
@@ -76,7 +76,7 @@ pub(super) fn assemble(listing: &Listing, callee: &dyn Fn(u32) -> Callee) -> Opt
             }
             (Code::Get(_), _) if carried.iter().any(|&(arrival, _)| arrival == id) => {}
             (Code::Get(home), _) => registers.back(id, Backing::Home(home)),
-            (Code::Put(home), _) => put(&mut registers, home, node.operands[0]),
+            (Code::Put(home, _), _) => put(&mut registers, home, node.operands[0]),
             (Code::Guard(order, predicate, exit), _) => {
                 let (jump, refused) = scalar::guard(&mut registers, node, order, predicate);
                 stubs.push(Stub(jump, exit, Some(refused)));
@@ -97,14 +97,15 @@ pub(super) fn assemble(listing: &Listing, callee: &dyn Fn(u32) -> Callee) -> Opt
 }
 
 /// The values that stay in registers from one trip to the next. They leave room for those within a trip.
-fn carried(listing: &Listing, needed: &[bool]) -> Vec<(Id, Id)> {
+fn carried(listing: &Listing, uses: &[Vec<u32>]) -> Vec<(Id, Id)> {
     let mut room = [6, if listing.unit == Unit::Avx512 { 20 } else { 8 }];
     let mut takes_room = |id: Id| {
         let room = &mut room[usize::from(listing.nodes[id as usize].class != Class::Scalar)];
         *room -= 1;
         *room >= 0
     };
-    let changes = |&(arrival, next): &(Id, Id)| arrival != next && needed[arrival as usize] && takes_room(arrival);
+    let changes =
+        |&(arrival, next): &(Id, Id)| arrival != next && !uses[arrival as usize].is_empty() && takes_room(arrival);
     listing.carried.iter().copied().filter(changes).collect()
 }
 

@@ -27,8 +27,8 @@ pub(super) fn scratch(class: Class) -> u8 {
 pub(super) struct Registers<'a> {
     pub out: Encoder,
     pub listing: &'a Listing,
-    /// For each value, the nodes that are still to use it, last first.
-    uses: Vec<Vec<Id>>,
+    /// For each value, the times at which it is still to be used, last first.
+    uses: Vec<Vec<u32>>,
     number: Vec<Option<u8>>,
     backing: Vec<Backing>,
     /// By class and number.
@@ -41,7 +41,7 @@ pub(super) struct Registers<'a> {
 }
 
 impl<'a> Registers<'a> {
-    pub fn new(out: Encoder, listing: &'a Listing, uses: Vec<Vec<Id>>) -> Self {
+    pub fn new(out: Encoder, listing: &'a Listing, uses: Vec<Vec<u32>>) -> Self {
         let (number, backing) = (vec![None; uses.len()], vec![Backing::None; uses.len()]);
         let (holders, locked, in_homes, free_spills) = ([[None; 32]; 3], [0; 3], vec![], (0..SPILLS).rev().collect());
         Self { out, listing, uses, number, backing, holders, locked, in_homes, free_spills, is_out_of_spills: false }

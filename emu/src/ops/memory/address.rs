@@ -180,12 +180,12 @@ impl Addressing {
         let (first, dwords) = sum.per_lane.registers()?;
         let lows = rising(wave.row(first, row), if sum.scale == 1 { bytes } else { 1 })?;
         let highs = match sum.per_lane {
-            PerLane::Signed(_) => lows.map(|low| (low as i32 >> 31) as u32),
+            PerLane::Signed(_) => [(lows[0] as i32 >> 31) as u32, (lows[1] as i32 >> 31) as u32],
             _ if dwords > 1 => rising(wave.row(first + 1, row), 0)?,
             _ => [0; 2],
         };
         let own = |half: usize| (u64::from(lows[half]) | u64::from(highs[half]) << 32).wrapping_mul(sum.scale.into());
-        Some([0, 1].map(|half| sum.start(wave).wrapping_add(own(half))))
+        Some([sum.start(wave).wrapping_add(own(0)), sum.start(wave).wrapping_add(own(1))])
     }
 
     /// For accesses of `bytes` bytes.

@@ -188,9 +188,9 @@ impl Buffer {
         let (descriptor, scalar_offset) = (self.descriptor(wave), u64::from(self.scalar_offset.read(wave) as u32));
         let end = self.linear_end(&descriptor, self.limits(&descriptor, self.stride(&descriptor), scalar_offset))?;
         let (base, shared_offset, offset_mask) = self.origin(&descriptor, scalar_offset);
-        let offsets = firsts.map(|first| u64::from(first) + shared_offset);
+        let offsets = [u64::from(firsts[0]) + shared_offset, u64::from(firsts[1]) + shared_offset];
         let is_inside = offsets[0].max(offsets[1]) + u64::from(bytes) * ROW_LANES as u64 / 2 <= end.min(offset_mask);
-        is_inside.then(|| offsets.map(|offset| base + offset))
+        is_inside.then_some([base + offsets[0], base + offsets[1]])
     }
 
     /// The base, what is added to each lane's offset, and the bits of the sum that count.

@@ -14,16 +14,18 @@ use crate::lower::Lowering;
 use crate::machine::ROW_LANES;
 use crate::ops::Compile;
 
+/// For a load or a store of whole dwords, whether it is a load.
+pub(crate) fn plain_access(cx: &Lowering<'_>) -> Option<bool> {
+    let access = cx.name.split_once('_')?.1.replace("2addr_", "").replace("stride64_", "");
+    let (direction, width) = access.split_once('_')?;
+    let is_whole = width.strip_prefix('b')?.parse::<u32>().ok()? >= 32;
+    let is_plain = is_whole && !cx.flag(Modifier::Lds) && !cx.flag(Modifier::Gds);
+    (is_plain && matches!(direction, "load" | "store")).then_some(direction == "load")
+}
+
 /// `addresses` are the lanes of the address operand, as one wave had them.
 pub(in crate::ops) fn formula<'a>(cx: &Lowering<'_>, addresses: &'a [u32]) -> Option<Compile<'a>> {
-    let (_, access) = cx.name.split_once('_')?;
-    let access = access.replace("2addr_", "").replace("stride64_", "");
-    let (direction, width) = access.split_once('_')?;
-    let loads = direction == "load";
-    let is_plain = (loads || direction == "store") && width.strip_prefix('b')?.parse::<u32>().ok()? >= 32;
-    if !is_plain || (loads && is_coherent(cx)) || cx.flag(Modifier::Lds) || cx.flag(Modifier::Gds) {
-        return None;
-    }
+    let loads = plain_access(cx).filter(|&loads| !loads || !is_coherent(cx))?;
     if cx.inst.encoding() == Encoding::Smem {
         return scalar::formula(cx).filter(|_| loads && !Name(cx.name).has("buffer"));
     }
@@ -62,8 +64,9 @@ impl Pattern {
     }
 
     fn transfer(self, guest: &mut Guest<'_>, transfer: &Transfer, loads: bool) {
-        guest.settle();
+        guest.prepare_guards();
         let (hosts, start) = self.locate(guest, transfer, loads);
+        let is_lds = transfer.addressing.in_lds().is_some();
         let part_bytes = if self.is_uniform { 0 } else { 4 * guest.part_lanes() as u32 };
         let parts_per_row = ROW_LANES / guest.part_lanes();
         // Stores may overlap, so they keep the interpreter's order.
@@ -74,7 +77,7 @@ impl Pattern {
                     let host = hosts[part / self.parts_per_run];
                     for dword in 0..tuple.dwords {
                         if loads {
-                            let value = guest.load(host, offset + 4 * dword, self.is_uniform);
+                            let value = guest.load(host, offset + 4 * dword, self.is_uniform, is_lds);
                             guest.set_vector(tuple.first + dword, part, value);
                         } else {
                             let value = guest.vector(tuple.first, part);

@@ -28,6 +28,7 @@ mod window;
 use std::sync::atomic::{Ordering, fence};
 
 pub(super) use formulas::formula;
+pub(crate) use formulas::plain_access;
 pub(crate) use registers::keeps_other_half;
 pub(super) use scalar::lower as lower_scalar;
 pub(crate) use transpose::Transpose;

@@ -2,8 +2,8 @@
 //!
 //! Each function does all or nothing, and says which. None logs, so an observed run never comes here.
 
-use super::port::Part;
 use super::registers::{Tuple, Values};
+use crate::Simd;
 use crate::machine::{Machine, ROW_LANES, Vreg};
 use crate::memory::Bytes;
 
@@ -13,77 +13,85 @@ const HALF: usize = ROW_LANES / 2;
 /// Whether each lane of both halves has the address `step` after the last one's.
 #[inline(always)]
 pub(super) fn rises_by_halves(at: &[u32; ROW_LANES], step: u32) -> bool {
+    // Were the compiler to know the numbers, it would treat the first lane apart.
+    let numbers: &[u32; HALF] = std::hint::black_box(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+    let firsts = std::hint::black_box(at);
     let mut strays = false;
     for lane in 0..HALF {
-        let [low, high] = [0, HALF].map(|first| at[first + lane].wrapping_sub(step * lane as u32) ^ at[first]);
-        strays |= low | high != 0;
+        let rise = step * numbers[lane];
+        strays |= at[lane].wrapping_sub(rise) ^ firsts[0] | at[HALF + lane].wrapping_sub(rise) ^ firsts[HALF] != 0;
     }
     !strays
 }
 
-/// `register` holds the addresses, before `offset` is added. Every part is whole dwords, and ends within `reach`.
-#[inline(always)]
-pub(super) fn load_lds(
-    machine: &mut Machine<'_>,
-    row: usize,
-    (register, offset): (Vreg, u32),
-    (parts, reach): (&[(Part, Tuple)], usize),
-) -> bool {
-    let (wave, lds) = (&mut *machine.wave, &machine.cluster.groups);
-    let (Some(lds), at) = (lds[wave.group].lds.get(offset as usize..), wave.row(register, row)) else { return false };
-    let halves = |bytes| Some([lds.get(at[0] as usize..)?.get(..bytes)?, lds.get(at[HALF] as usize..)?.get(..bytes)?]);
-    if at[0] == at[1] && rises_by_halves(at, 0) {
-        let Some(halves) = halves(reach) else { return false };
-        for (part, destination) in parts {
-            for dword in 0..destination.dwords {
-                let from = (part.offset + 4 * dword) as usize;
-                let values = halves.map(|half| [bytemuck::pod_read_unaligned::<u32>(&half[from..from + 4]); HALF]);
-                *wave.row_mut(destination.first + dword, row) = bytemuck::cast(values);
-            }
-        }
-    } else if parts[0].0.bytes == 4 && rises_by_halves(at, 4) {
-        let Some(halves) = halves(reach + 4 * (HALF - 1)) else { return false };
-        for (part, destination) in parts {
-            let from = part.offset as usize;
-            let values = halves.map(|half| bytemuck::pod_read_unaligned::<[u32; HALF]>(&half[from..from + 4 * HALF]));
-            *wave.row_mut(destination.first, row) = bytemuck::cast(values);
-        }
-    } else {
-        let (at, starts) = (*at, (lds.len() + 1).saturating_sub(reach) as u32);
-        if at.iter().fold(false, |strays, &at| strays | (at >= starts)) {
-            return false;
-        }
-        for (part, Tuple { first, dwords, simd }) in parts {
-            for dword in 0..*dwords {
-                *wave.row_mut(*first + dword, row) = simd.gather(&lds[(part.offset + 4 * dword) as usize..], &at);
-            }
-        }
-    }
-    true
+/// An access to LDS of whole dwords.
+pub(super) struct InLds {
+    pub addresses: Vreg,
+    /// For each dword that a lane moves, its offset from the lane's address, and its register.
+    pub dwords: Box<[(u32, Vreg)]>,
+    /// Where the last of them ends.
+    pub reach: usize,
+    /// Each is an access of its own, so the next lane's may follow it.
+    pub is_single: bool,
+    pub simd: Simd,
 }
 
-/// The same for stores of consecutive dwords.
-#[inline(always)]
-pub(super) fn store_lds(
-    machine: &mut Machine<'_>,
-    row: usize,
-    (register, offset): (Vreg, u32),
-    (parts, reach): (&[(Part, Tuple)], usize),
-) -> bool {
-    let (wave, lds) = (&*machine.wave, &mut machine.cluster.groups[machine.wave.group].lds);
-    let at = wave.row(register, row);
-    let starts = [0, HALF].map(|first| at[first] as usize + offset as usize);
-    if parts[0].0.bytes != 4 || !rises_by_halves(at, 4) || starts[0].max(starts[1]) + reach + 4 * (HALF - 1) > lds.len()
-    {
-        return false;
-    }
-    for (part, source) in parts {
-        for (start, values) in starts.into_iter().zip(wave.row(source.first, row).as_chunks::<HALF>().0) {
-            lds[start + part.offset as usize..][..4 * HALF].copy_from_slice(bytemuck::cast_slice(values));
+impl InLds {
+    #[inline(always)]
+    pub fn load(&self, machine: &mut Machine<'_>, row: usize) -> bool {
+        let wave = &mut *machine.wave;
+        let (lds, at) = (&machine.cluster.groups[wave.group].lds[..], wave.row(self.addresses, row));
+        let (low, high, is_uniform) = (at[0] as usize, at[HALF] as usize, at[0] == at[1]);
+        if rises_by_halves(at, if is_uniform { 0 } else { 4 }) && (is_uniform || self.is_single) {
+            let bytes = if is_uniform { self.reach } else { self.reach + 4 * (HALF - 1) };
+            let (Some(low), Some(high)) = (lds.get(low..low + bytes), lds.get(high..high + bytes)) else {
+                return false;
+            };
+            for &(offset, register) in &self.dwords {
+                let (from, [first, second]) = (offset as usize, halves_of(wave.row_mut(register, row)));
+                if is_uniform {
+                    *first = [bytemuck::pod_read_unaligned(&low[from..from + 4]); HALF];
+                    *second = [bytemuck::pod_read_unaligned(&high[from..from + 4]); HALF];
+                } else {
+                    *first = bytemuck::pod_read_unaligned(&low[from..from + 4 * HALF]);
+                    *second = bytemuck::pod_read_unaligned(&high[from..from + 4 * HALF]);
+                }
+            }
+            return true;
         }
+        let (at, starts, mut strays) = (*at, (lds.len() + 1).saturating_sub(self.reach) as u32, false);
+        for at in at {
+            strays |= at >= starts;
+        }
+        for &(offset, register) in if strays { &[][..] } else { &self.dwords } {
+            *wave.row_mut(register, row) = self.simd.gather(&lds[offset as usize..], &at);
+        }
+        !strays
     }
-    machine.had_effect = true;
-    true
+
+    /// Only of consecutive dwords.
+    #[inline(always)]
+    pub fn store(&self, machine: &mut Machine<'_>, row: usize) -> bool {
+        let (wave, lds) = (&*machine.wave, &mut machine.cluster.groups[machine.wave.group].lds);
+        let at = wave.row(self.addresses, row);
+        let end = at[0].max(at[HALF]) as usize + self.reach + 4 * (HALF - 1);
+        if !self.is_single || !rises_by_halves(at, 4) || end > lds.len() {
+            return false;
+        }
+        for &(offset, register) in &self.dwords {
+            for first in [0, HALF] {
+                let values = bytemuck::cast_slice(&wave.row(register, row)[first..first + HALF]);
+                lds[at[first] as usize + offset as usize..][..4 * HALF].copy_from_slice(values);
+            }
+        }
+        machine.had_effect = true;
+        true
+    }
+}
+
+#[inline(always)]
+fn halves_of(row: &mut [u32; ROW_LANES]) -> &mut [[u32; HALF]; 2] {
+    bytemuck::cast_mut(row)
 }
 
 /// `starts` are the addresses of the row's halves.
@@ -91,7 +99,7 @@ pub(super) fn store_lds(
 pub(super) fn load_global(machine: &mut Machine<'_>, row: usize, starts: [u64; 2], destination: Tuple) -> bool {
     let Some(halves) = halves(machine, starts, destination, false) else { return false };
     if destination.dwords == 1 {
-        let register = machine.wave.row_mut(destination.first, row).as_chunks_mut::<HALF>().0;
+        let register = halves_of(machine.wave.row_mut(destination.first, row));
         halves[0].read_lines(destination.simd, &mut register[..1]);
         halves[1].read_lines(destination.simd, &mut register[1..]);
     } else {
@@ -126,8 +134,10 @@ pub(super) fn store_global(machine: &mut Machine<'_>, row: usize, starts: [u64; 
 fn halves<'a>(machine: &Machine<'a>, starts: [u64; 2], tuple: Tuple, writes: bool) -> Option<[Bytes<'a>; 2]> {
     let region = machine.memory.region_from(starts[0]).filter(|region| region.is_writable() || !writes)?;
     let (bytes, len) = (region.bytes(), 4 * HALF * tuple.dwords as usize);
-    let [first, second] = starts.map(|start| bytes.get(start.wrapping_sub(region.address()), len));
-    Some([first?, second?])
+    Some([
+        bytes.get(starts[0].wrapping_sub(region.address()), len)?,
+        bytes.get(starts[1].wrapping_sub(region.address()), len)?,
+    ])
 }
 
 #[cfg(test)]

@@ -109,7 +109,7 @@ pub(super) fn formula(cx: &Lowering<'_>) -> Option<Compile<'static>> {
     let Addressing { base, offset, scalar_offset, scale, .. } = Addressing::of(cx, width.bytes).ok()?;
     let Base::Address(base) = base else { return None };
     Some(Box::new(move |guest| {
-        guest.settle();
+        guest.prepare_guards();
         let [scale, offset, aligned] = [scale, offset & !3, !3].map(|value| guest.builder.scalar(value));
         let address = (guest.scalar(base) & aligned) + ((guest.scalar(scalar_offset).low() * scale) & aligned) + offset;
         let slot = guest.new_slot(width.bytes, false);

@@ -19,14 +19,16 @@ pub(super) struct Transfer {
     pub width: Width,
     /// Each access of a lane, and its registers.
     pub parts: Vec<(Part, Tuple)>,
-    /// From a lane's address to the end of its last access.
-    reach: usize,
     /// A block transfer has 32 parts, of which M0 chooses.
     is_block: bool,
     /// The part of the register, if it is not all of it.
     half: Option<Field>,
+    keeps_other_half: bool,
     simd: Simd,
 }
+
+/// Serves some lanes of a row.
+type Slowly = fn(&Transfer, &mut Port<'_, '_>, usize, u32);
 
 impl Transfer {
     pub fn of(cx: &Lowering<'_>, loads: bool) -> Result<Self, Stop> {
@@ -47,9 +49,16 @@ impl Transfer {
             let part = Part { offset, bytes: width.bytes, peer: Peer::Operand(role), position };
             Ok((part, Tuple { first: cx.vector(role)? + dword, dwords: width.dwords(), simd: cx.simd }))
         };
-        let reach = accesses.iter().map(|(offset, _)| offset + width.bytes).max().unwrap_or(0) as usize;
         let parts = accesses.into_iter().zip(0..).map(part).collect::<Result<_, Stop>>()?;
-        Ok(Self { addressing: Addressing::of(cx, width.bytes)?, width, parts, reach, is_block, half, simd: cx.simd })
+        Ok(Self {
+            addressing: Addressing::of(cx, width.bytes)?,
+            width,
+            parts,
+            is_block,
+            half,
+            keeps_other_half: keeps_other_half(cx.target),
+            simd: cx.simd,
+        })
     }
 
     #[inline]
@@ -59,57 +68,56 @@ impl Transfer {
     }
 
     /// Serves the full rows that `quickly` can, and the other rows through the port.
-    #[inline(always)]
-    fn run(
-        &self,
-        machine: &mut Machine<'_>,
-        quickly: impl Fn(&mut Machine<'_>, usize) -> bool,
-        slowly: impl Fn(&mut Port<'_, '_>, usize, u32),
-    ) -> Result<(), Stop> {
-        let mut served = 0;
-        if machine.accesses.is_none() && self.width.bytes >= 4 && !self.is_block {
-            let rows = machine.wave.rows_per_register;
-            while served < rows
-                && machine.wave[Sreg::EXEC + served as u32] == u32::MAX
-                && self.simd.run(
-                    #[inline(always)]
-                    || quickly(machine, served),
-                )
-            {
-                served += 1;
-            }
-            if served == rows {
-                return Ok(());
-            }
-        }
-        through_port(machine, served, &slowly)
+    fn into_op(
+        self,
+        quickly: impl Fn(&Self, &mut Machine<'_>, usize) -> bool + Send + Sync + 'static,
+        slowly: Slowly,
+    ) -> Op {
+        let is_plain = self.width.bytes >= 4 && !self.is_block;
+        Op::vectorised(
+            self.simd,
+            #[inline(always)]
+            move |machine| {
+                let mut row = 0;
+                while is_plain
+                    && machine.accesses.is_none()
+                    && machine.wave[Sreg::EXEC + row as u32] == u32::MAX
+                    && quickly(&self, machine, row)
+                {
+                    row += 1;
+                    if row == machine.wave.rows_per_register {
+                        return Ok(());
+                    }
+                }
+                self.through_port(machine, row, slowly)
+            },
+        )
     }
 
-    #[inline(always)]
-    fn load_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
-        if let Some(at) = self.addressing.in_lds() {
-            return row::load_lds(machine, row, at, (&self.parts, self.reach));
-        }
-        let Some(starts) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
-        row::load_global(machine, row, starts, self.parts[0].1)
+    #[inline(never)]
+    fn through_port(&self, machine: &mut Machine<'_>, served: usize, serve: Slowly) -> Result<(), Stop> {
+        let rest = active_rows(machine.wave).skip(served);
+        Port::open(machine, |port| rest.for_each(|(row, lanes)| serve(self, port, row, lanes)))
     }
 
-    #[inline(always)]
-    fn store_quickly(&self, machine: &mut Machine<'_>, row: usize) -> bool {
-        if let Some(at) = self.addressing.in_lds() {
-            return row::store_lds(machine, row, at, (&self.parts, self.reach));
-        }
-        let Some(starts) = self.addressing.consecutive(machine.wave, row, self.width.bytes) else { return false };
-        row::store_global(machine, row, starts, self.parts[0].1)
+    /// Each dword that a lane moves: its offset from the lane's address, and its register.
+    fn in_lds(&self) -> Option<row::InLds> {
+        let (addresses, offset) = self.addressing.in_lds()?;
+        let dwords = |&(part, Tuple { first, dwords, .. }): &(Part, Tuple)| {
+            (0..dwords).map(move |dword| (offset + part.offset + 4 * dword, first + dword))
+        };
+        let dwords: Box<[_]> = self.parts.iter().flat_map(dwords).collect();
+        let reach = dwords.iter().map(|&(offset, _)| offset as usize + 4).max()?;
+        Some(row::InLds { addresses, dwords, reach, is_single: self.width.bytes == 4, simd: self.simd })
     }
 
-    fn load(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32, keeps_other_half: bool) {
+    fn load(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32) {
         let mut values: Values = [0; _];
         let addresses = self.addressing.row(port.machine.wave, row, self.width.bytes);
         for (part, destination) in self.parts(port.machine.wave) {
             port.read_lanes(&addresses, lanes, part, &mut values);
             if self.width.bytes < 4 {
-                self.widen(&mut values, keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));
+                self.widen(&mut values, self.keeps_other_half.then(|| port.machine.wave.row(destination.first, row)));
             }
             if !port.has_faulted() {
                 destination.write(port.machine.wave, row, lanes, &values);
@@ -137,39 +145,47 @@ impl Transfer {
     }
 }
 
-#[inline(never)]
-fn through_port(
-    machine: &mut Machine<'_>,
-    served: usize,
-    serve: &impl Fn(&mut Port<'_, '_>, usize, u32),
-) -> Result<(), Stop> {
-    let rest = active_rows(machine.wave).skip(served);
-    Port::open(machine, |port| rest.for_each(|(row, lanes)| serve(port, row, lanes)))
-}
-
 pub(super) fn load(cx: &Lowering<'_>) -> Lowered {
-    let (transfer, keeps_other_half) = (Transfer::of(cx, true)?, keeps_other_half(cx.target));
-    let load = Op::machine(move |machine| {
-        transfer.run(
-            machine,
+    let transfer = Transfer::of(cx, true)?;
+    let (destination, slowly) = (transfer.parts[0].1, Transfer::load);
+    let load = match transfer.in_lds() {
+        Some(access) => transfer.into_op(
             #[inline(always)]
-            |machine, row| transfer.load_quickly(machine, row),
-            |port, row, lanes| transfer.load(port, row, lanes, keeps_other_half),
-        )
-    });
+            move |_, machine, row| access.load(machine, row),
+            slowly,
+        ),
+        None => transfer.into_op(
+            #[inline(always)]
+            move |transfer, machine, row| match transfer.addressing.consecutive(machine.wave, row, transfer.width.bytes)
+            {
+                Some(starts) => row::load_global(machine, row, starts, destination),
+                None => false,
+            },
+            slowly,
+        ),
+    };
     with_status(cx, load)
 }
 
 pub(super) fn store(cx: &Lowering<'_>) -> Lowered {
     let transfer = Transfer::of(cx, false)?;
-    Ok(Op::machine(move |machine| {
-        transfer.run(
-            machine,
+    let (source, slowly) = (transfer.parts[0].1, Transfer::store);
+    Ok(match transfer.in_lds() {
+        Some(access) => transfer.into_op(
             #[inline(always)]
-            |machine, row| transfer.store_quickly(machine, row),
-            |port, row, lanes| transfer.store(port, row, lanes),
-        )
-    }))
+            move |_, machine, row| access.store(machine, row),
+            slowly,
+        ),
+        None => transfer.into_op(
+            #[inline(always)]
+            move |transfer, machine, row| match transfer.addressing.consecutive(machine.wave, row, transfer.width.bytes)
+            {
+                Some(starts) => row::store_global(machine, row, starts, source),
+                None => false,
+            },
+            slowly,
+        ),
+    })
 }
 
 /// With `tfe`, a buffer load has one more register, which tells of pages that are not resident. Here all are.

@@ -150,6 +150,11 @@ pub(crate) fn can_pass(cx: &Lowering<'_>) -> bool {
     condition(cx.name).is_some() || matches!(cx.name, "s_set_vgpr_msb" | "s_round_mode" | "s_denorm_mode")
 }
 
+/// Where a plain branch goes if it is taken.
+pub(crate) fn branch_label(cx: &Lowering<'_>) -> Option<u64> {
+    condition(cx.name).map(|_| super::control::label(cx))
+}
+
 pub(crate) fn flow<'b>(cx: &Lowering<'_>, guest: &mut Guest<'b>) -> Option<Flow<'b>> {
     let (register, predicate) = condition(cx.name)?;
     let tested = if register == Sreg::SCC { guest.dword(register) } else { guest.bits(register) };

@@ -7,7 +7,7 @@ mod formulas;
 mod state;
 
 pub(super) use formulas::formula;
-pub(crate) use formulas::{Flow, can_pass, flow};
+pub(crate) use formulas::{Flow, branch_label, can_pass, flow};
 
 use super::{Lowered, vector};
 use crate::lower::Lowering;

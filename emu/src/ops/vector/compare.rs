@@ -53,7 +53,10 @@ pub(super) fn define(_: &Lowering<'_>, name: &str) -> Option<Operation> {
 }
 
 fn compare<T: Lane + PartialOrd>(predicate: u32) -> Operation {
-    binary(move |a: T, b: T| holds(predicate, a, b))
+    let [less, equal, greater, unordered] = [LESS, EQUAL, GREATER, UNORDERED].map(|ordering| predicate & ordering != 0);
+    // Each ordering that differs from `unordered` turns the answer round.
+    let (less, equal, greater) = (less != unordered, equal != unordered, greater != unordered);
+    binary(move |a: T, b: T| ((a < b) & less | (a == b) & equal | (a > b) & greater) != unordered)
 }
 
 /// It takes bits, since a denormal is one whatever the mode.
