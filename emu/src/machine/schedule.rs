@@ -17,9 +17,12 @@ use super::{Cluster, Dispatch, Status, Wave, start};
 use crate::finding::Stop;
 use crate::lower::Program;
 use crate::observer::Observer;
-use crate::{Finding, Kind, Memory, Simd};
+use crate::{Engine, Finding, Kind, Memory, Simd};
 
 const STEPS_PER_TURN: u64 = 1 << 14;
+/// Waves that meet at barriers have short turns. They go round for this long before the threads compare notes, and the
+/// host is attended as often.
+const STEPS_PER_ROUND: u64 = 1 << 12;
 /// How long the resident clusters may run, with none ending, before more are taken in.
 const PATIENCE: u64 = 1 << 22;
 /// More waves than any GPU holds at once.
@@ -34,6 +37,7 @@ pub(crate) struct Options {
     /// Varies the order of waves and the length of their turns. Without one, waves run in order.
     pub seed: Option<u64>,
     pub simd: Simd,
+    pub engine: Engine,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +55,7 @@ pub(crate) fn execute(
     options: &Options,
     observer: Option<&mut dyn Observer>,
 ) -> Summary {
-    let program = Program::new(dispatch, memory, options.simd);
+    let program = if observer.is_some() { Program::new } else { Program::resumed }(dispatch, memory, options.simd);
     let clusters = usize::try_from(dispatch.cluster_count()).unwrap_or(usize::MAX);
     let threads = if observer.is_some() { 1 } else { options.threads.clamp(1, clusters) };
     let shared = Shared { room: AtomicU64::new(resident_limit(dispatch).max(threads) as u64), ..Shared::default() };
@@ -154,7 +158,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         shared: &'a Shared,
         observer: Option<&'o mut dyn Observer>,
     ) -> Self {
-        let worker = Worker::new(program, options.max_steps, observer);
+        let worker = Worker::new(program, options.max_steps, observer).with_engine(options.engine);
         Self { worker, shared, random: options.seed.map(SeedableRng::seed_from_u64), residents: Vec::new() }
     }
 
@@ -171,7 +175,6 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         while !self.shared.stopped.load(SeqCst) && (!self.residents.is_empty() || self.admit(1)) {
             let mut round = self.round()?;
             self.shared.steps.fetch_add(round.steps, SeqCst);
-            round.progressed |= self.call_host()?;
             steps_with_none_ending += round.steps;
             if self.retire() {
                 steps_with_none_ending = 0;
@@ -237,14 +240,27 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     fn round(&mut self) -> Result<Round, Box<Finding>> {
         let mut round = Round::default();
         for resident in 1..self.residents.len() {
-            round.add(self.cluster_round(resident)?);
+            round.add(self.cluster_rounds(resident)?);
         }
         let end = 2 * round.steps;
         loop {
-            let oldest = self.cluster_round(0)?;
+            let oldest = self.cluster_rounds(0)?;
             round.add(oldest);
             if round.steps >= end || !oldest.worked {
                 return Ok(round);
+            }
+        }
+    }
+
+    fn cluster_rounds(&mut self, resident: usize) -> Result<Round, Box<Finding>> {
+        let mut rounds = Round::default();
+        loop {
+            let round = self.cluster_round(resident)?;
+            rounds.add(round);
+            let has_ended = self.residents[resident].cluster.barrier.members == 0;
+            if rounds.steps >= STEPS_PER_ROUND || !round.worked || round.waited || has_ended {
+                rounds.progressed |= self.call_host()?;
+                return Ok(rounds);
             }
         }
     }

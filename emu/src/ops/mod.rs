@@ -6,16 +6,23 @@ mod memory;
 mod scalar;
 mod vector;
 
-pub(crate) use memory::{Name, Transpose, keeps_other_half};
-use wavetank_isa::Encoding;
+pub(crate) use memory::{Name, Transpose, keeps_other_half, plain_access};
+pub(crate) use scalar::{Flow, branch_label, can_pass, flow};
+pub(crate) use vector::{Step, holds};
+use wavetank_isa::{Access, Encoding, RegFile};
 
+use crate::Simd;
 use crate::finding::Stop;
+use crate::jit::Guest;
 use crate::lower::Lowering;
 use crate::machine::{Machine, Sreg, Wave};
 
 pub(crate) type Lowered = Result<Op, Stop>;
 
-type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
+/// Adds an instruction to a trace. If it cannot, it has written nothing.
+pub(crate) type Compile<'a> = Box<dyn FnOnce(&mut Guest<'_>) -> Option<()> + 'a>;
+
+pub(crate) type MachineFn = dyn Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync;
 
 /// An instruction that is ready to run.
 pub(crate) enum Op {
@@ -27,15 +34,17 @@ pub(crate) enum Op {
 impl Op {
     /// An operation on the wave's own state.
     pub fn wave(run: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
-        Self::machine(move |machine| {
-            run(machine.wave);
-            Ok(())
-        })
+        Self::Lanes(vector::LaneOp::single(run))
     }
 
     /// An operation that reaches beyond the wave, or can fail.
     pub fn machine(run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
         Self::Machine(Box::new(run))
+    }
+
+    /// The same for one that gains from wider instructions. Mark `run` with `#[inline(always)]`.
+    pub fn vectorised(simd: Simd, run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
+        Self::Machine(simd.boxed(run))
     }
 
     pub fn stop(stop: Stop) -> Self {
@@ -51,7 +60,7 @@ impl Op {
     pub fn run(&self, machine: &mut Machine<'_>) -> Result<(), Stop> {
         match self {
             Self::Nothing => {}
-            Self::Lanes(op) => op.run(machine.wave),
+            Self::Lanes(op) => op.steps.iter().for_each(|step| step.run(machine.wave)),
             Self::Machine(run) => return run(machine),
         }
         Ok(())
@@ -71,6 +80,22 @@ pub(crate) fn lower(cx: &Lowering<'_>) -> Lowered {
         _ => Err(cx.unsupported()),
     }?;
     Ok(if cx.needs.zero_flags.take() { Op::wave(update_zero_flags).then(op) } else { op })
+}
+
+/// The compiled form of an instruction that does not end its block, if it may have one.
+///
+/// `op` is what it was lowered to, and `addresses` the lanes of its address operand when it last ran.
+pub(crate) fn formula<'a>(cx: &Lowering<'_>, op: &'a Op, addresses: &'a [u32]) -> Option<Compile<'a>> {
+    use Encoding::*;
+    let is_zero_flag =
+        |access: Access| access.operand.reg().is_some_and(|reg| matches!(reg.file(), RegFile::Vccz | RegFile::Execz));
+    match (op, cx.inst.encoding()) {
+        _ if cx.inst.accesses().any(is_zero_flag) => None,
+        (Op::Lanes(op), _) if let Some(formula) = op.formula() => Some(formula),
+        (_, Sop1 | Sop2 | Sopc | Sopk) => scalar::formula(cx),
+        (_, Smem | Ds | Flat | Global) => memory::formula(cx, addresses),
+        _ => None,
+    }
 }
 
 fn update_zero_flags(wave: &mut Wave) {
