@@ -6,7 +6,7 @@ use crate::bits::Words;
 use crate::constant::{self, Reading};
 use crate::form::{self, Accepts, Form, Slot, Width};
 use crate::syntax::Syntax;
-use crate::table::Flag;
+use crate::table::{Flag, Flags};
 use crate::target::Feature;
 use crate::{Access, Encoding, Extension, Family, Half, Modifier, Operand, OperandType, Reg, RegFile, Role, Target};
 use crate::{Value, source};
@@ -34,6 +34,30 @@ pub enum Class {
     Gws,
     /// LLVM does not model all that it does, and so moves nothing across it.
     SideEffects,
+}
+
+impl Class {
+    pub(crate) fn holds(self, encoding: Encoding, flags: &Flags) -> bool {
+        let flag = match self {
+            Self::Salu => return encoding.is_salu(),
+            Self::Valu => return encoding.is_valu(),
+            Self::Trans => Flag::Trans,
+            Self::Dot => Flag::Dot,
+            Self::Mfma => Flag::Mfma,
+            Self::Wmma => Flag::Wmma,
+            Self::Swmmac => Flag::Swmmac,
+            Self::Load => Flag::Load,
+            Self::Store => Flag::Store,
+            Self::Atomic => Flag::Atomic,
+            Self::Branch => Flag::Branch,
+            Self::Call => Flag::Call,
+            Self::Xdl => Flag::Xdl,
+            Self::Dgemm => Flag::Dgemm,
+            Self::Gws => Flag::Gws,
+            Self::SideEffects => Flag::Effects,
+        };
+        flags.has(flag)
+    }
 }
 
 /// What counts an instruction while it is in flight. Before gfx12, `Load`, `Sample` and `Bvh` are vmcnt, `Store` is
@@ -138,7 +162,7 @@ impl Inst {
 
     /// LLVM's name for the operation in MIR, without the suffixes for encoding, true16, addressing mode and return.
     pub fn mir_name(&self) -> String {
-        self.form.flags.value("mir").map_or_else(|| self.form.operation.to_ascii_uppercase(), str::to_owned)
+        self.form.flags.mir_name(self.form.operation)
     }
 
     pub fn encoding(&self) -> Encoding {
@@ -150,25 +174,7 @@ impl Inst {
     }
 
     pub fn is(&self, class: Class) -> bool {
-        let flag = match class {
-            Class::Salu => return self.form.is_salu(),
-            Class::Valu => return self.form.is_valu(),
-            Class::Trans => Flag::Trans,
-            Class::Dot => Flag::Dot,
-            Class::Mfma => Flag::Mfma,
-            Class::Wmma => Flag::Wmma,
-            Class::Swmmac => Flag::Swmmac,
-            Class::Load => Flag::Load,
-            Class::Store => Flag::Store,
-            Class::Atomic => Flag::Atomic,
-            Class::Branch => Flag::Branch,
-            Class::Call => Flag::Call,
-            Class::Xdl => Flag::Xdl,
-            Class::Dgemm => Flag::Dgemm,
-            Class::Gws => Flag::Gws,
-            Class::SideEffects => Flag::Effects,
-        };
-        self.form.has(flag) || self.second.is_some_and(|second| second.has(flag))
+        [self.form].into_iter().chain(self.second).any(|form| class.holds(form.encoding, &form.flags))
     }
 
     /// The counters that the instruction raises until it completes.

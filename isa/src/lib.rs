@@ -12,6 +12,8 @@ mod form;
 mod generate;
 mod inst;
 pub mod mc;
+#[doc(hidden)]
+pub mod mir;
 pub mod object;
 mod operand;
 mod parse;

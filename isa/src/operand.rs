@@ -33,6 +33,18 @@ pub enum Encoding {
     Export,
 }
 
+impl Encoding {
+    pub(crate) fn is_valu(self) -> bool {
+        use Encoding::*;
+        matches!(self, Vop1 | Vop2 | Vopc | Vop3 | Vop3p | Vopd | Vopd3 | Vintrp | Vinterp)
+    }
+
+    pub(crate) fn is_salu(self) -> bool {
+        use Encoding::*;
+        matches!(self, Sop1 | Sop2 | Sopc | Sopk | Sopp)
+    }
+}
+
 /// An extra word that chooses where a vector ALU instruction's sources come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extension {

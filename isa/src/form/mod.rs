@@ -98,13 +98,11 @@ impl Form {
     }
 
     pub fn is_valu(&self) -> bool {
-        use Encoding::*;
-        matches!(self.encoding, Vop1 | Vop2 | Vopc | Vop3 | Vop3p | Vopd | Vopd3 | Vintrp | Vinterp)
+        self.encoding.is_valu()
     }
 
     pub fn is_salu(&self) -> bool {
-        use Encoding::*;
-        matches!(self.encoding, Sop1 | Sop2 | Sopc | Sopk | Sopp)
+        self.encoding.is_salu()
     }
 
     /// Whether hardware fetches a literal of so many words for an operand.

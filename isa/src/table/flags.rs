@@ -74,6 +74,10 @@ impl Flags {
         self.column.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
     }
 
+    pub fn mir_name(&self, operation: &str) -> String {
+        self.value("mir").map_or_else(|| operation.to_ascii_uppercase(), str::to_owned)
+    }
+
     pub fn numbers(&self, key: &str) -> impl Iterator<Item = u8> + use<> {
         let list = self.value(key).into_iter().flat_map(|list| list.split(','));
         list.map(|number| number.parse().expect("a number in the table"))

@@ -49,7 +49,7 @@ fn lines(file: &'static str) -> impl Iterator<Item = &'static str> {
     file.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
-fn rows() -> impl Iterator<Item = &'static str> {
+pub(crate) fn rows() -> impl Iterator<Item = &'static str> {
     FILES.into_iter().flat_map(lines)
 }
 

@@ -157,7 +157,7 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    pub(super) fn parse(line: &'static str) -> Self {
+    pub fn parse(line: &'static str) -> Self {
         let [operation, encoding, _, operands, flags] = columns(line);
         let (encoding, forms) = encoding.split_once(' ').unwrap_or((encoding, ""));
         let (results, sources) = operands.split_once('=').expect("RESULTS = SOURCES");
