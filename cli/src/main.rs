@@ -13,6 +13,7 @@ mod mc;
 mod outcome;
 mod output;
 mod run;
+mod sched;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,8 @@ enum Command {
     Mc(mc::Args),
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
+    /// Checks that a schedule breaks no dependence, and has the order that the kernel asked for
+    Sched(sched::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
     /// Assembles a file, and links it into a code object
@@ -53,6 +56,7 @@ impl Command {
             Self::Run(args) => run::run(&args),
             Self::Mc(args) => mc::run(args),
             Self::Lint(args) => lint::run(&args),
+            Self::Sched(args) => sched::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),

@@ -7,6 +7,7 @@ pub mod llc;
 mod process;
 #[doc(hidden)]
 pub mod properties;
+pub mod schedule;
 mod setup;
 mod suite;
 

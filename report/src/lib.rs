@@ -7,6 +7,7 @@ mod lint;
 mod record;
 mod run;
 mod sarif;
+pub mod schedule;
 mod site;
 mod suppress;
 
