@@ -1,5 +1,7 @@
 //! `wavetank sched`: is a schedule legal, and did the kernel get the order that it asked for?
 
+pub(crate) mod suite;
+
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -65,7 +67,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     (options.budget, options.edges, options.apply) = (args.budget, args.html.is_some(), args.apply.is_some());
     match dumps {
         Ok(dumps) => {
-            args.keep.iter().try_for_each(|folder| keep(folder, &dumps, &inputs))?;
+            args.keep.iter().try_for_each(|folder| keep(folder, &dumps.sources().collect::<Vec<_>>(), &inputs))?;
             report = schedule::judge(&name, &dumps, &options);
         }
         Err(record) => report.records.push(*record),
@@ -102,11 +104,11 @@ fn read(path: &Path) -> Result<Source, Refusal> {
     Ok(Source { text: String::from_utf8(files::read(path)?).map_err(not_text)?, name })
 }
 
-fn keep(folder: &Path, dumps: &Dumps, inputs: &[PathBuf]) -> Result<(), Refusal> {
+fn keep(folder: &Path, sources: &[&Source], inputs: &[PathBuf]) -> Result<(), Refusal> {
     let cannot_make = |error| Diagnostic::error(format!("cannot make {}: {error}", folder.display()));
     std::fs::create_dir_all(folder).map_err(cannot_make)?;
-    dumps.sources().try_for_each(|source| files::keep_inputs(&folder.join(&source.name), inputs))?;
-    dumps.sources().try_for_each(|source| files::write(&folder.join(&source.name), source.text.as_bytes()))
+    sources.iter().try_for_each(|source| files::keep_inputs(&folder.join(&source.name), inputs))?;
+    sources.iter().try_for_each(|source| files::write(&folder.join(&source.name), source.text.as_bytes()))
 }
 
 /// Gives the command that finishes the file, if it was written.

@@ -100,9 +100,13 @@ pub(super) fn rewrite(text: &str, mut rewrites: Vec<Rewrite>) -> String {
     readable(&lines.join("\n"))
 }
 
-/// In wave32, llc prints an implicit VCC as `$vcc_lo`, but reads only `$vcc` where the opcode implies it.
+/// Mends what llc prints but does not read: the source location of inline assembly as an address, and in wave32,
+/// `$vcc_lo` where the opcode implies `$vcc`.
 pub(super) fn readable(text: &str) -> String {
     let respell = |line: &str| {
+        if let Some((start, rest)) = line.rsplit_once(", <0x").filter(|_| line.contains("INLINEASM ")) {
+            return format!("{start}{}\n", rest.split_once('>').map_or("", |(_, end)| end));
+        }
         let opcode = line.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_uppercase()));
         let implies_vcc = |opcode: &str| {
             // The table gives the forms with DPP or SDWA no implicit operand.

@@ -48,6 +48,8 @@ pub(super) struct Unit<'a> {
     /// Equal for a unit before and after a scheduler, which changes flags and register classes.
     pub key: String,
     pub classes: Classes,
+    /// Those of each member of a bundle.
+    pub members: Vec<Classes>,
     pub registers: Vec<Touch<'a>>,
     pub accesses: Vec<Access<'a>>,
     /// No access, and no other such unit, may pass it.
@@ -148,6 +150,7 @@ impl<'a> Unit<'a> {
         Self {
             key: key(&instruction),
             classes: traits.classes,
+            members: Vec::new(),
             accesses: aliases.accesses(&instruction, traits),
             orders_memory: traits.has_effects || is_opaque || is_ordered,
             is_boundary: traits.is_boundary || is_full_barrier || writes_exec,
@@ -158,8 +161,8 @@ impl<'a> Unit<'a> {
 
     /// The `BUNDLE` already names the registers that its members read from outside, and those that they write.
     fn absorb(&mut self, member: Self) {
-        let is_first = !self.key.contains('\n');
-        self.classes = if is_first { member.classes } else { self.classes.common(member.classes) };
+        self.classes = if self.members.is_empty() { member.classes } else { self.classes.common(member.classes) };
+        self.members.push(member.classes);
         self.key.extend(["\n", &member.key]);
         let is_new = |touch: &Touch<'_>| {
             let same = self.registers.iter().filter(|own| own.name == touch.name && (own.writes || !touch.writes));
@@ -170,7 +173,8 @@ impl<'a> Unit<'a> {
         self.registers.sort_by_key(|touch| touch.writes);
         self.accesses.extend(member.accesses);
         self.orders_memory |= member.orders_memory;
-        self.is_boundary |= member.is_boundary;
+        // A bundle that sets a mode also restores it.
+self.is_boundary |= member.is_boundary && !member.instruction.opcode.starts_with("S_SET");
     }
 
     pub fn opcode(&self) -> &'a str {
@@ -197,7 +201,7 @@ impl<'a> Unit<'a> {
 
     /// Its results, opcode and explicit operands, without flags. A bundle gives those of its members.
     pub fn brief(&self) -> String {
-        let members = self.key.lines().skip(usize::from(self.key.contains('\n')));
+        let members = self.key.lines().skip(self.members.len().min(1));
         members.map(|member| member.split(" |").next().unwrap_or(member)).collect::<Vec<_>>().join("; ")
     }
 }
@@ -218,6 +222,8 @@ fn key(instruction: &Instruction<'_>) -> String {
             Operand::Register(named) => write!(key, "{separator}{}", register(named)),
             Operand::Immediate(value) => write!(key, "{separator}{value}"),
             Operand::Block(number) => write!(key, "{separator}%bb.{number}"),
+            // Metadata, which llc may print as an address of its own.
+            Operand::Other(text) if text.starts_with(['!', '<']) => Ok(()),
             Operand::Other(text) => write!(key, "{separator}{text}"),
         };
         separator = ", ";

@@ -2,7 +2,7 @@
 
 use wavetank_ir::mir;
 
-use super::{Failure, Source, apply};
+use super::{Failure, Source, apply, renumber};
 use crate::llc::{Language, Llc, LlcError};
 
 const FIRST_SCHEDULER: &str = "machine-scheduler";
@@ -22,6 +22,7 @@ pub struct Dumps {
 
 impl Dumps {
     pub fn pair(before: Source, after: Source) -> Self {
+        let before = Source { text: renumber::to_fit(&before.text, &after.text), ..before };
         Self { pairs: vec![[before, after]], resume: Vec::new() }
     }
 
@@ -61,6 +62,8 @@ impl Dumps {
         let dump = |(index, (name, stop)): (usize, &(String, String))| {
             let output = match (is_mir, index) {
                 (false, _) => llc.run(&text, Language::Ir, &[stop]),
+                // Working out what is live renames registers, and the scheduler does that first.
+                (true, 0) if runs_first => llc.run(&text, Language::Mir, &["-run-pass=liveintervals"]),
                 (true, 0) => llc.run(&text, Language::Mir, &["-run-pass=none"]),
                 (true, _) => llc.run(&text, Language::Mir, &[&start, stop]),
             };

@@ -160,11 +160,13 @@ impl Judged<'_, '_> {
 pub(super) fn instructions(region: &Region<'_>, order: &[Node]) -> Vec<picture::Instruction> {
     let describe = |&node: &Node| {
         let unit = region.input[node];
-        let letter = match unit.opcode() {
-            "SCHED_BARRIER" => Some('|'),
-            _ => (!unit.is_request()).then(|| unit.classes.narrowest().1),
+        let letters = match unit.opcode() {
+            "SCHED_BARRIER" => "|".into(),
+            _ if unit.is_request() => String::new(),
+            "BUNDLE" => unit.members.iter().map(|member| member.narrowest().1).collect(),
+            _ => unit.classes.narrowest().1.into(),
         };
-        picture::Instruction { text: unit.brief(), letter }
+        picture::Instruction { text: unit.brief(), letters }
     };
     order.iter().map(describe).collect()
 }

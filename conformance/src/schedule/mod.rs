@@ -11,6 +11,7 @@ mod code;
 mod dumps;
 mod explain;
 mod function;
+mod generate;
 mod graph;
 mod iglp;
 mod legality;
@@ -18,9 +19,13 @@ mod opcode;
 mod pipeline;
 mod registers;
 mod remat;
+mod renumber;
 mod requests;
 mod rules;
 mod solver;
+pub mod suite;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::Path;

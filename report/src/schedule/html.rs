@@ -65,7 +65,7 @@ fn write_region(out: &mut impl Write, region: &Region) -> io::Result<()> {
         writeln!(out, "<details><summary>An order that meets the request, {}</summary>", better.stage)?;
         writeln!(out, "<pre>could {}\n", better.letters())?;
         for instruction in &better.instructions {
-            writeln!(out, "{} {}", instruction.letter.unwrap_or(' '), text(&instruction.text))?;
+            writeln!(out, "{:1} {}", instruction.letters, text(&instruction.text))?;
         }
         writeln!(out, "</pre></details>")?;
     }
@@ -83,7 +83,7 @@ fn write_drawing(out: &mut impl Write, region: &Region) -> io::Result<()> {
     let (width, height) = (MARGIN_FOR_EDGES + CHARACTER * (longest + 16), ROW * instructions.len());
     writeln!(out, "<div class=\"drawing\"><svg width=\"{width}\" height=\"{height}\">")?;
     for (index, instruction) in instructions.iter().enumerate() {
-        let (left, top, letter) = (MARGIN_FOR_EDGES, ROW * index, instruction.letter.unwrap_or(' '));
+        let (left, top, letter) = (MARGIN_FOR_EDGES, ROW * index, instruction.letters.chars().next().unwrap_or(' '));
         write!(out, "<g><rect x=\"{left}\" y=\"{top}\" width=\"{}\" height=\"{ROW}\"/>", width - left)?;
         for edge in edges.get(&index).into_iter().flatten() {
             let [from, to] = [edge.from, edge.to].map(|row| ROW * row + ROW / 2);

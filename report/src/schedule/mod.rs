@@ -45,8 +45,8 @@ pub struct Order {
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub text: String,
-    /// `None` for a request for groups, which is no code.
-    pub letter: Option<char>,
+    /// One for each member of a bundle, and none for a request for groups.
+    pub letters: String,
 }
 
 /// Between two indices into the region's order.
@@ -118,7 +118,7 @@ impl fmt::Display for Outcome {
 
 impl Order {
     fn letters(&self) -> String {
-        self.instructions.iter().filter_map(|instruction| instruction.letter).collect()
+        self.instructions.iter().map(|instruction| &*instruction.letters).collect()
     }
 }
 
@@ -140,8 +140,8 @@ impl Request {
     fn rows(&self, order: &Order) -> [String; 2] {
         let ([mut asked, mut got], mut next) = ([String::new(), String::new()], 0);
         let mut show_up_to = |end: usize, asked: &mut String, got: &mut String| {
-            got.extend(order.instructions[next..end].iter().filter_map(|instruction| instruction.letter));
-            asked.extend(std::iter::repeat_n(' ', got.len() - asked.len()));
+            got.extend(order.instructions[next..end].iter().map(|instruction| &*instruction.letters));
+            asked.extend(std::iter::repeat_n(' ', got.len().saturating_sub(asked.len())));
             next = end;
         };
         for group in &self.groups {
