@@ -174,7 +174,7 @@ impl<'a> Unit<'a> {
         self.accesses.extend(member.accesses);
         self.orders_memory |= member.orders_memory;
         // A bundle that sets a mode also restores it.
-self.is_boundary |= member.is_boundary && !member.instruction.opcode.starts_with("S_SET");
+        self.is_boundary |= member.is_boundary && !member.instruction.opcode.starts_with("S_SET");
     }
 
     pub fn opcode(&self) -> &'a str {
@@ -209,6 +209,10 @@ self.is_boundary |= member.is_boundary && !member.instruction.opcode.starts_with
 fn key(instruction: &Instruction<'_>) -> String {
     let register = |register: &mir::Register<'_>| match register.subregister {
         Some(part) => format!("{}.{part}", register.name),
+        None if register.is_physical() && register.name.matches("gpr").count() > 4 => {
+            let mut dwords = register.name.split('_');
+            format!("{}_.._{}", dwords.next().unwrap_or_default(), dwords.next_back().unwrap_or_default())
+        }
         None => register.name.to_owned(),
     };
     let defs: Vec<_> = instruction.defs.iter().map(register).collect();

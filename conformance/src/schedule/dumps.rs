@@ -67,7 +67,13 @@ impl Dumps {
                 (true, 0) => llc.run(&text, Language::Mir, &["-run-pass=none"]),
                 (true, _) => llc.run(&text, Language::Mir, &[&start, stop]),
             };
-            Ok::<_, LlcError>(Source { name: name.clone(), text: output?.text() })
+            let text = output.map_err(|error| {
+let Failure(verdict, why) = error.into();
+// Test fragments often survive the scheduler, but not the passes after it.
+let pair = "to judge one scheduler alone, give this file and the output of `llc -run-pass`";
+Failure(verdict, if is_mir && runs_first && index > 1 { why.help(pair) } else { why })
+});
+Ok::<_, Failure>(Source { name: name.clone(), text: text?.text() })
         };
         let sources = std::thread::scope(|scope| {
             let runs: Vec<_> = stops.iter().enumerate().map(|stop| scope.spawn(move || dump(stop))).collect();
@@ -95,7 +101,7 @@ pub(super) fn resume_flags(is_allocated: bool) -> Vec<String> {
 
 /// By its text, since standard input has no name.
 fn is_mir(input: &Source) -> bool {
-    input.text.lines().any(|line| line.starts_with("body:"))
+    input.text.lines().filter_map(|line| line.strip_prefix("body:")).any(|rest| rest.trim_start().starts_with('|'))
 }
 
 fn has_virtual_registers(text: &str) -> bool {

@@ -198,7 +198,10 @@ fn write_request(out: &mut impl Write, request: &Request, order: &Order) -> io::
 fn write_rows(out: &mut impl Write, rows: &[(&str, &str)]) -> io::Result<()> {
     for start in (0..rows[0].1.len()).step_by(WIDTH) {
         for (label, row) in rows {
-            writeln!(out, "{}", format!("    {label:<7} {}", &row[start..row.len().min(start + WIDTH)]).trim_end())?;
+            let piece = row[start..row.len().min(start + WIDTH)].trim_end();
+            if !piece.is_empty() {
+                writeln!(out, "    {label:<7} {piece}")?;
+            }
         }
     }
     Ok(())

@@ -71,19 +71,26 @@ pub(super) struct Aliases<'a> {
     metadata: metadata::Nodes<'a>,
     pointers: Pointers<'a>,
     spill_slots: HashSet<String>,
+/// Such as arguments on the stack.
+constant_slots: HashSet<String>,
 }
 
 impl<'a> Aliases<'a> {
     pub fn new(module: &'a Module<'a>, function: &str, properties: &Properties) -> Self {
-        let spill_slots = properties.iter().filter(|(_, value)| *value == "spill-slot").filter_map(|(key, _)| {
-            let entry = key.strip_suffix(".type").filter(|entry| entry.starts_with("stack."))?;
-            Some(format!("%stack.{}", properties.get(&format!("{entry}.id"))?))
-        });
+        let slots_with = |field: &str, wanted: &str| {
+            let slot = |key: &String| {
+                let entry = key.strip_suffix(field)?;
+                let list = if entry.starts_with("fixedStack.") { "fixed-stack" } else { "stack" };
+                Some(format!("%{list}.{}", properties.get(&format!("{entry}id"))?))
+            };
+            properties.iter().filter(|(_, value)| *value == wanted).filter_map(|(key, _)| slot(key)).collect()
+        };
         let own_nodes = properties.iter().filter(|(key, _)| key.starts_with("machineMetadataNodes."));
         Self {
             metadata: metadata::Nodes::new(module, own_nodes.map(|(_, line)| line.as_str())),
             pointers: Pointers::new(Values::new(module, function)),
-            spill_slots: spill_slots.collect(),
+            spill_slots: slots_with("type", "spill-slot"),
+constant_slots: slots_with("isImmutable", "true"),
         }
     }
 
@@ -121,7 +128,7 @@ impl<'a> Aliases<'a> {
             let writes = traits.stores && (operand.has("store") || !names_store);
             let (text, offset) = split_offset(operand.place().unwrap_or_default());
             let is_invariant = !writes && operand.has("invariant");
-            let is_constant = ["constant-pool", "got", "jump-table"].contains(&text);
+            let is_constant = ["constant-pool", "got", "jump-table"].contains(&text) || self.constant_slots.contains(text);
             if !writes && (is_constant || (is_invariant && operand.has("dereferenceable"))) {
                 return None;
             }

@@ -69,6 +69,7 @@ fn memory_operands_prove_accesses_apart() {
         ("%ir.either", "%ir.kept", "%ir.own"),
         ("%ir.step", "%ir.p", "%ir.own + 400"),
         ("%stack.0", "%stack.1", "%stack.0"),
+("%ir.loaded", "%fixed-stack.0", "%fixed-stack.1"),
         ("%ir.local", "%stack.0", "%stack.1.local"),
         ("%ir.p, !noalias !3", "%ir.q, !alias.scope !3", "%ir.q, !alias.scope !5"),
         ("%ir.p, !alias.scope !4", "%ir.q, !noalias !5", "%ir.q, !noalias !3"),

@@ -15,7 +15,8 @@ use super::{Dumps, Options, Report, Source};
 /// One instruction for each line or `;`-separated part of `body`.
 fn mir(module: &str, body: &str) -> Source {
     let indented = |text: &str| text.split([';', '\n']).map(|line| format!("  {}\n", line.trim())).collect::<String>();
-    let stack = "stack:\n  - { id: 0, type: spill-slot, size: 8 }\n  - { id: 1, size: 8 }";
+    let stack = "stack:\n  - { id: 0, type: spill-slot, size: 8 }\n  - { id: 1, size: 8 }\n\
+ fixedStack:\n  - { id: 0, isImmutable: true }\n  - { id: 1, isImmutable: false }";
     let text =
         format!("--- |\n{}...\n---\nname: f\n{stack}\nbody: |\n  bb.0:\n{}...\n", indented(module), indented(body));
     Source { name: "f.mir".into(), text }

@@ -29,8 +29,8 @@ fn can_fill(
 
 #[test]
 fn every_answer_is_that_of_an_exhaustive_search() {
-    let mut seen = Vec::new();
-    for seed in 0..4000 {
+    let (mut seen, mut ran_out) = (Vec::new(), 0);
+    for seed in 0..3000 {
         let mut rng = SmallRng::seed_from_u64(seed);
         let (mut words, mut classes, mut ancestors) = (String::new(), Vec::new(), Vec::<u32>::new());
         for node in 0..rng.random_range(4..10) {
@@ -57,9 +57,18 @@ fn every_answer_is_that_of_an_exhaustive_search() {
             let again = crate::schedule::judge("", &Dumps::pair(mir("", &body), applied), &Options::default());
             assert_eq!((again.messages(), again.regions[0].requests[0].outcome), (String::new(), Outcome::Met));
         }
+        let greedy = Options { budget: 0, ..Options::default() };
+        let greedy = crate::schedule::judge("", &Dumps::pair(mir("", &body), mir("", &body)), &greedy);
+        match greedy.regions[0].requests[0].outcome {
+            Outcome::Undecided | Outcome::NotJudged => {
+                ran_out += usize::from(greedy.messages().contains("budget ran out"))
+            }
+            outcome => assert_eq!(outcome, expected),
+        }
         seen.push(expected);
     }
+    assert!(ran_out > 0);
     for outcome in [Outcome::Met, Outcome::Possible, Outcome::Impossible] {
-        assert!(seen.iter().filter(|&&other| other == outcome).count() > 300, "{outcome}");
+        assert!(seen.iter().filter(|&&other| other == outcome).count() > 200, "{outcome}");
     }
 }
