@@ -1,6 +1,7 @@
 //! An emulator and verification harness for the AMDGPU ISA.
 
 mod asm;
+mod campaign;
 mod compiler;
 mod conform;
 mod coverage;
@@ -10,10 +11,13 @@ mod findings;
 mod launch;
 mod lint;
 mod mc;
+mod merge;
 mod outcome;
 mod output;
+mod reduce;
 mod run;
 mod sched;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -36,12 +40,20 @@ enum Command {
     Run(Box<run::Args>),
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
+    /// Compares what llc makes of IR or MIR with what it means, or two builds of a kernel with each other
+    Verify(Box<verify::Args>),
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
     /// Checks that a schedule breaks no dependence, and has the order that the kernel asked for
     Sched(sched::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
+    /// Generates kernels, and collects the bugs that an llc shows on them
+    Campaign(campaign::Args),
+    /// Makes an IR file smaller while it still shows a fault
+    Reduce(reduce::Args),
+    /// Joins the results of shards
+    Merge(merge::Args),
     /// Assembles a file, and links it into a code object
     Asm(asm::Args),
     /// Shows a code object, a bundle or a host binary as text that assembles again
@@ -55,9 +67,13 @@ impl Command {
         match self {
             Self::Run(args) => run::run(&args),
             Self::Mc(args) => mc::run(args),
+            Self::Verify(args) => verify::run(&args),
             Self::Lint(args) => lint::run(&args),
             Self::Sched(args) => sched::run(&args),
             Self::Conform(args) => conform::run(&args),
+            Self::Campaign(args) => campaign::run(&args),
+            Self::Reduce(args) => reduce::run(&args),
+            Self::Merge(args) => merge::run(&args),
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),
             Self::Coverage(args) => coverage::run(&args),

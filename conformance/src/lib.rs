@@ -1,15 +1,18 @@
 //! Judges kernels against case files, and other tools against wavetank.
 
 pub mod assembler;
+pub mod campaign;
 mod case;
 pub mod data;
 pub mod llc;
+mod parallel;
 mod process;
 #[doc(hidden)]
 pub mod properties;
 pub mod schedule;
 mod setup;
 mod suite;
+pub mod verify;
 
 pub use case::Case;
 pub use setup::{Destination, Prepared, Setup, read_program, three_axes};
