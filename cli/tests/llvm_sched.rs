@@ -171,8 +171,9 @@ fn every_swap_that_changes_a_result_is_reported() {
 }
 
 #[test]
-fn the_suite_finds_no_broken_dependence_under_any_strategy() {
+fn the_suite_finds_nothing_worse_than_an_unmet_request() {
     let ended = Folder::new().run("conform --suite scheduler --llc llc-22 --count 4 --format json");
     assert_eq!(ended.json()["results"].as_array().unwrap().len(), 2 * 4 * suite::STRATEGIES.len());
-    assert!(matches!(ended.status, Some(0 | 1)) && !ended.stderr.contains("broken dependence"), "{}", ended.stderr);
+    let mut errors = ended.stderr.lines().filter(|line| line.starts_with("error"));
+    assert!(errors.all(|line| line.starts_with("error[schedule]: unmet request")), "{}", ended.stderr);
 }

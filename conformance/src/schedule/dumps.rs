@@ -68,12 +68,12 @@ impl Dumps {
                 (true, _) => llc.run(&text, Language::Mir, &[&start, stop]),
             };
             let text = output.map_err(|error| {
-let Failure(verdict, why) = error.into();
-// Test fragments often survive the scheduler, but not the passes after it.
-let pair = "to judge one scheduler alone, give this file and the output of `llc -run-pass`";
-Failure(verdict, if is_mir && runs_first && index > 1 { why.help(pair) } else { why })
-});
-Ok::<_, Failure>(Source { name: name.clone(), text: text?.text() })
+                let Failure(verdict, why) = error.into();
+                // Test fragments often survive the scheduler, but not the passes after it.
+                let pair = "to judge one scheduler alone, give this file and the output of `llc -run-pass`";
+                Failure(verdict, if is_mir && runs_first && index > 1 { why.help(pair) } else { why })
+            });
+            Ok::<_, Failure>(Source { name: name.clone(), text: text?.text() })
         };
         let sources = std::thread::scope(|scope| {
             let runs: Vec<_> = stops.iter().enumerate().map(|stop| scope.spawn(move || dump(stop))).collect();

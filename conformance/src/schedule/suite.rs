@@ -1,5 +1,6 @@
 //! The suite `scheduler`: generated kernels with requests, under each of LLVM's scheduling strategies.
 
+use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use wavetank_isa::WaveSize;
@@ -9,6 +10,10 @@ use wavetank_report::{Diagnostic, Record, Severity, Verdict};
 pub use super::generate::kernel;
 use super::{Options, Source};
 use crate::llc::Llc;
+use crate::verify;
+
+/// The kernels do not branch, so a few inputs try all of one.
+const LAUNCHES: u32 = 8;
 
 /// The values of `-amdgpu-sched-strategy`. llc takes any other, such as the first, for its default.
 pub const STRATEGIES: [&str; 6] =
@@ -21,25 +26,40 @@ pub fn source(llc: &Llc, seed: u64) -> Source {
     Source { name: format!("generated-{seed}-{target}.ll"), text: kernel(target, seed) }
 }
 
-/// One record for each strategy, made as it is asked for.
-pub fn judge(llc: &Llc, seed: u64) -> impl Iterator<Item = Record> {
-    let source = source(llc, seed);
-    STRATEGIES.into_iter().map(move |strategy| {
-        let (started, mut llc) = (Instant::now(), llc.clone());
-        llc.flags.push(format!("-amdgpu-sched-strategy={strategy}"));
-        let records = match super::compile(&llc, &source) {
-            Ok(dumps) => super::judge(&source.name, &dumps, &Options::default()).records,
-            Err(record) => vec![*record],
-        };
-        let mut record = Record::new(format!("generated-{seed}.{strategy}"), Verdict::of(&records));
-        // Random requests are often impossible, which says nothing about the compiler.
-        if record.verdict != Verdict::Passed {
-            record.diagnostics.extend(records.into_iter().flat_map(|record| record.diagnostics));
-            let again = format!("`--seed {seed} --count 1 --keep FOLDER` saves the kernel, for `wavetank sched` with");
-            let flags = format!("`--mcpu {} --llc-flags '{}'`", llc.target, llc.flags.join(" "));
-            record.diagnostics.push(Diagnostic::new(Severity::Note, format!("{again} {flags}")));
+pub fn name(seed: u64, strategy: &str) -> String {
+    format!("generated-{seed}.{strategy}")
+}
+
+/// Judges the schedules of one kernel, and runs its code against its IR.
+pub fn judge(llc: &Llc, seed: u64, strategy: &str) -> Record {
+    let (started, source, mut llc) = (Instant::now(), source(llc, seed), llc.clone());
+    llc.flags.push(format!("-amdgpu-sched-strategy={strategy}"));
+    let mut records = match super::compile(&llc, &source) {
+        Ok(dumps) => {
+            [super::judge(&source.name, &dumps, &Options::default()).records, run(&llc, &source, seed)].concat()
         }
-        (record.target, record.seed, record.time) = (Some(llc.target.to_string()), Some(seed), started.elapsed());
+        Err(record) => vec![*record],
+    };
+    let mut record = Record::new(name(seed, strategy), Verdict::of(&records));
+    record.approximate.extend(records.iter_mut().flat_map(|record| std::mem::take(&mut record.approximate)));
+    // Random requests are often impossible, and such warnings say nothing about the compiler.
+    let reasons = records.into_iter().filter(|record| record.verdict != Verdict::Passed);
+    record.diagnostics.extend(reasons.flat_map(|record| record.diagnostics));
+    if matches!(record.verdict, Verdict::Failed | Verdict::NotJudged) {
+        let again = format!("`--seed {seed} --count 1 --keep FOLDER` saves {}", source.name);
         record
-    })
+            .diagnostics
+            .push(Diagnostic::new(Severity::Note, format!("{again}, which fails under `{}`", llc.flags.join(" "))));
+    }
+    (record.target, record.seed, record.time) = (Some(llc.target.to_string()), Some(seed), started.elapsed());
+    record
+}
+
+fn run(llc: &Llc, source: &Source, seed: u64) -> Vec<Record> {
+    let (trials, threads) = (Some(LAUNCHES), Some(NonZeroUsize::MIN));
+    let options = verify::Options { seed, trials, threads, shrink: true, ..verify::Options::default() };
+    match verify::ir(&source.name, &source.text, llc, &options) {
+        Ok(judgements) => judgements.into_iter().map(|judgement| judgement.record).collect(),
+        Err(why) => vec![Record::invalid(&source.name, why)],
+    }
 }

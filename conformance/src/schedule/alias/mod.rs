@@ -71,8 +71,8 @@ pub(super) struct Aliases<'a> {
     metadata: metadata::Nodes<'a>,
     pointers: Pointers<'a>,
     spill_slots: HashSet<String>,
-/// Such as arguments on the stack.
-constant_slots: HashSet<String>,
+    /// Such as arguments on the stack.
+    constant_slots: HashSet<String>,
 }
 
 impl<'a> Aliases<'a> {
@@ -90,7 +90,7 @@ impl<'a> Aliases<'a> {
             metadata: metadata::Nodes::new(module, own_nodes.map(|(_, line)| line.as_str())),
             pointers: Pointers::new(Values::new(module, function)),
             spill_slots: slots_with("type", "spill-slot"),
-constant_slots: slots_with("isImmutable", "true"),
+            constant_slots: slots_with("isImmutable", "true"),
         }
     }
 
@@ -128,7 +128,8 @@ constant_slots: slots_with("isImmutable", "true"),
             let writes = traits.stores && (operand.has("store") || !names_store);
             let (text, offset) = split_offset(operand.place().unwrap_or_default());
             let is_invariant = !writes && operand.has("invariant");
-            let is_constant = ["constant-pool", "got", "jump-table"].contains(&text) || self.constant_slots.contains(text);
+            let is_constant =
+                ["constant-pool", "got", "jump-table"].contains(&text) || self.constant_slots.contains(text);
             if !writes && (is_constant || (is_invariant && operand.has("dereferenceable"))) {
                 return None;
             }

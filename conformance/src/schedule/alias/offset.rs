@@ -45,6 +45,17 @@ impl<'a> Offset<'a> {
         self.terms.is_empty().then_some(self.constant.into())
     }
 
+    pub fn add_offset(&mut self, other: &Self) {
+        self.bits = self.bits.min(other.bits);
+        self.constant = self.constant.wrapping_add(other.constant);
+        other.terms.iter().for_each(|(&term, &times)| self.add_term(term, times));
+    }
+
+    fn add_term(&mut self, term: Term<'a>, times: i64) {
+        let sum = self.terms.entry(term).or_default();
+        *sum = sum.wrapping_add(times);
+    }
+
     /// Adds what a `getelementptr` does.
     pub fn add_indices(&mut self, values: &Values<'a>, operation: &Operation<'a>) -> Option<()> {
         let (module, mut ty) = (values.module, *operation.operands.first()?);
@@ -77,8 +88,7 @@ impl<'a> Offset<'a> {
             if widening == Widening::Sign {
                 known.least &= !sign;
             }
-            let sum = self.terms.entry(Term { value, bits, widening, known }).or_default();
-            *sum = sum.wrapping_add(times);
+            self.add_term(Term { value, bits, widening, known }, times);
         }
     }
 
@@ -113,6 +123,8 @@ impl<'a> Offset<'a> {
         let ((a, b), mut add) = (operation.pair()?, |value, by: i64| {
             self.add(values, value, bits, widening, times.wrapping_mul(by), depth + 1);
         });
+        // A sum of two unknowns stays whole, so that long chains of them are cut at the same place in every offset.
+        constant(b)?;
         match operation.name {
             "or" if operation.has("disjoint") => [a, b].into_iter().for_each(|value| add(value, 1)),
             "add" if cannot_wrap => [a, b].into_iter().for_each(|value| add(value, 1)),

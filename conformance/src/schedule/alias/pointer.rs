@@ -10,7 +10,8 @@ use super::offset::Offset;
 use super::syntax::{Operation, Typed, pointer_bits};
 
 /// How many `phi`s and `select`s deep two pointers are compared.
-const MAX_CHOICES: u32 = 3;
+const MAX_CHOICES: usize = 3;
+const MAX_STEPS_TO_A_BASE: usize = 1024;
 
 /// Of the same bytes, where their number is known.
 type Bytes = Option<Range<i128>>;
@@ -77,14 +78,14 @@ impl<'a> Pointers<'a> {
         if let Some(pointer) = self.read.borrow().get(value) {
             return pointer.clone();
         }
+        let (base, offsets) = self.strip(value);
         let objects: Vec<_> =
-            self.sources(value).into_iter().map(|name| Object { name, kind: self.kind(name) }).collect();
+            self.sources(base).into_iter().map(|name| Object { name, kind: self.kind(name) }).collect();
         let is_from_host = objects.iter().all(|object| match object.kind {
             Kind::Argument | Kind::Restricted { .. } => self.values.is_kernel && self.is_flat_argument(object.name),
             kind => kind == Kind::Fetched { from_host: true },
         });
-        let mut pointer = Pointer { base: value, offsets: [32, 64].map(Offset::zero), objects, is_from_host };
-        self.strip(&mut pointer);
+        let pointer = Pointer { base, offsets, objects, is_from_host };
         self.read.borrow_mut().entry(value).or_insert(Rc::new(pointer)).clone()
     }
 
@@ -92,27 +93,36 @@ impl<'a> Pointers<'a> {
         self.values.arguments.get(name).is_some_and(|text| Typed::read(text).address_space == 0)
     }
 
-    /// Moves what it can from the base to the offsets.
-    fn strip(&self, pointer: &mut Pointer<'a>) -> Option<()> {
-        self.values.start_question();
-        for depth in 0.. {
-            let operation = self.values.operation(pointer.base, depth)?;
-            let source = match operation.name {
-                "bitcast" | "addrspacecast" => operation.typed(0)?,
-                "getelementptr" => operation.typed(1)?,
-                _ => break,
-            };
-            if operation.name == "getelementptr" {
-                let mut offsets = pointer.offsets.clone();
-                offsets.iter_mut().try_for_each(|offset| offset.add_indices(&self.values, &operation))?;
-                pointer.offsets = offsets;
+    /// A pointer's base, and its offsets from that.
+    fn strip(&self, mut base: &'a str) -> (&'a str, [Offset<'a>; 2]) {
+        let mut offsets = [32, 64].map(Offset::zero);
+        for _ in 0..MAX_STEPS_TO_A_BASE {
+            // An unrolled loop makes each pointer from the last.
+            if let Some(known) = self.read.borrow().get(base) {
+                offsets.iter_mut().zip(&known.offsets).for_each(|(own, more)| own.add_offset(more));
+                return (known.base, offsets);
             }
-            if pointer_bits(source.address_space) != 64 {
-                pointer.offsets[1] = pointer.offsets[0].clone();
-            }
-            pointer.base = source.value;
+            let Some(step) = self.step(base, offsets.clone()) else { break };
+            (base, offsets) = step;
         }
-        Some(())
+        (base, offsets)
+    }
+
+    fn step(&self, value: &'a str, mut offsets: [Offset<'a>; 2]) -> Option<(&'a str, [Offset<'a>; 2])> {
+        self.values.start_question();
+        let operation = self.values.operation(value, 0)?;
+        let source = match operation.name {
+            "bitcast" | "addrspacecast" => operation.typed(0)?,
+            "getelementptr" => {
+                offsets.iter_mut().try_for_each(|offset| offset.add_indices(&self.values, &operation))?;
+                operation.typed(1)?
+            }
+            _ => return None,
+        };
+        if pointer_bits(source.address_space) != 64 {
+            offsets[1] = offsets[0].clone();
+        }
+        Some((source.value, offsets))
     }
 
     /// The values that a pointer may be derived from, which are derived from no other.
@@ -195,7 +205,7 @@ impl<'a> Pointers<'a> {
         if assumed.contains(&[p.base, q.base]) {
             return p_offset == q_offset;
         }
-        if assumed.len() >= MAX_CHOICES as usize {
+        if assumed.len() >= MAX_CHOICES {
             return false;
         }
         let Some(pairs) = self.alternatives(p.base, q.base) else { return false };

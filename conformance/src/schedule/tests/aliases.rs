@@ -69,7 +69,7 @@ fn memory_operands_prove_accesses_apart() {
         ("%ir.either", "%ir.kept", "%ir.own"),
         ("%ir.step", "%ir.p", "%ir.own + 400"),
         ("%stack.0", "%stack.1", "%stack.0"),
-("%ir.loaded", "%fixed-stack.0", "%fixed-stack.1"),
+        ("%ir.loaded", "%fixed-stack.0", "%fixed-stack.1"),
         ("%ir.local", "%stack.0", "%stack.1.local"),
         ("%ir.p, !noalias !3", "%ir.q, !alias.scope !3", "%ir.q, !alias.scope !5"),
         ("%ir.p, !alias.scope !4", "%ir.q, !noalias !5", "%ir.q, !noalias !3"),
@@ -117,6 +117,16 @@ fn a_copy_to_lds_writes_lds_and_reads_global_memory() {
     check_swap("", &format!("{copy}; %1 = DS_READ_B32_gfx9 %2, 0, 0"), MAY_ALIAS);
     check_swap("", &format!("{copy}; GLOBAL_STORE_DWORD %2, %2, 0, 0"), MAY_ALIAS);
     check_swap("", &format!("{copy}; %1 = GLOBAL_LOAD_DWORD %2, 0, 0"), "");
+}
+
+#[test]
+fn a_long_chain_of_pointers_keeps_its_base() {
+    let steps: String = (1..=40).map(|n| format!("%p{n} = getelementptr i32, ptr %p{}, i64 1\n", n - 1)).collect();
+    for (last, finding) in [("%ir.p40", ""), ("%ir.p0 + 156", MAY_ALIAS)] {
+        let store = |address, place| format!("FLAT_STORE_DWORD {address}, %2, 0, 0 :: (store (s32) into {place})");
+        let module = format!("define void @f(ptr %p0) {{\n{steps}}}");
+        check_swap(&module, &[store("%0", "%ir.p39"), store("%1", last)].join(";"), finding);
+    }
 }
 
 #[test]
