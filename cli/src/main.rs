@@ -16,6 +16,7 @@ mod outcome;
 mod output;
 mod reduce;
 mod run;
+mod sched;
 mod verify;
 
 use std::process::ExitCode;
@@ -43,6 +44,8 @@ enum Command {
     Verify(Box<verify::Args>),
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
+    /// Checks that a schedule breaks no dependence, and has the order that the kernel asked for
+    Sched(sched::Args),
     /// Runs case files, and judges what they produce
     Conform(conform::Args),
     /// Generates kernels, and collects the bugs that an llc shows on them
@@ -66,6 +69,7 @@ impl Command {
             Self::Mc(args) => mc::run(args),
             Self::Verify(args) => verify::run(&args),
             Self::Lint(args) => lint::run(&args),
+            Self::Sched(args) => sched::run(&args),
             Self::Conform(args) => conform::run(&args),
             Self::Campaign(args) => campaign::run(&args),
             Self::Reduce(args) => reduce::run(&args),

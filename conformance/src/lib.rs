@@ -10,6 +10,7 @@ mod parallel;
 mod process;
 #[doc(hidden)]
 pub mod properties;
+pub mod schedule;
 mod setup;
 pub mod suite;
 pub mod verify;

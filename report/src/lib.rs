@@ -8,6 +8,7 @@ mod matrix;
 mod record;
 mod run;
 mod sarif;
+pub mod schedule;
 mod site;
 mod suppress;
 
