@@ -4,6 +4,7 @@ mod asm;
 mod compiler;
 mod conform;
 mod coverage;
+mod debug;
 mod disasm;
 mod files;
 mod findings;
@@ -33,6 +34,10 @@ Exit status:
 enum Command {
     /// Runs a kernel
     Run(Box<run::Args>),
+    /// Steps through a kernel, forwards and backwards
+    Debug(Box<debug::Args>),
+    /// Serves the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
     /// Checks waits, hazards and registers on every path, without running anything
@@ -51,6 +56,8 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Run(args) => run::run(&args),
+            Self::Debug(args) => debug::run(&args),
+            Self::Dap => debug::serve(),
             Self::Mc(args) => mc::run(args),
             Self::Lint(args) => lint::run(&args),
             Self::Conform(args) => conform::run(&args),

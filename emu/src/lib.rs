@@ -16,6 +16,8 @@ mod ops;
 pub mod properties;
 mod rig;
 mod simd;
+#[doc(hidden)]
+pub mod stepping;
 #[cfg(test)]
 mod testing;
 mod trace;

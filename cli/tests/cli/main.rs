@@ -5,6 +5,7 @@ mod bad_input;
 mod cases;
 mod checks;
 mod coverage;
+mod debug;
 mod docs;
 #[cfg(unix)]
 mod other_assembler;
