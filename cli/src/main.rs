@@ -69,5 +69,5 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    outcome::exit_code(Command::parse().run())
+    outcome::exit_code(Command::parse_from(debug::with_gdb_options(std::env::args_os())).run())
 }

@@ -57,6 +57,10 @@ impl Instruction {
         self.inst.as_ref().is_some_and(|inst| !inst.is(Class::Salu) && !inst.is(Class::Valu))
     }
 
+    pub fn may_write_global(&self) -> bool {
+        self.may_write_global
+    }
+
     pub fn may_write_memory(&self) -> bool {
         self.inst.as_ref().is_some_and(|inst| self.accesses_memory() && !is_plain_load(inst))
     }

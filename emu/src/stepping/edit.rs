@@ -54,7 +54,7 @@ impl Stepper<'_> {
         let owner = self.owner(space);
         let is_halted = |wave| self.wave(wave).is_some_and(|view| view.state() != WaveState::Ready);
         match space {
-            _ if !self.holds(space, offset, len) => Err(EditError::Missing),
+            _ if self.room_at(Location { space, offset }) < len as u64 => Err(EditError::Missing),
             _ if owner.is_some_and(|wave| self.world.seat(self.dispatch(), wave).is_none()) => Err(EditError::NotResident),
             Space::Global if self.region_at(offset).is_some_and(|region| region.is_executable()) => Err(EditError::ReadOnly),
             Space::Registers(_, RegFile::Null | RegFile::Vccz | RegFile::Execz, _) => Err(EditError::ReadOnly),

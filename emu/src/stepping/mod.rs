@@ -31,7 +31,7 @@ pub use self::history::Limits;
 use self::history::{History, Snapshot};
 pub use self::location::{Location, Space, Span};
 pub use self::matrix::{Cell, MatrixOperand};
-use self::pages::Pages;
+use self::pages::{Pages, Version};
 pub use self::scalar::{FloatType, Scalar};
 pub use self::view::{Pending, WaveState, WaveView};
 use self::weight::Scale;
@@ -47,7 +47,7 @@ use crate::{Checks, Finding};
 pub type WaveId = u64;
 
 /// Looks at some instructions of a run, and may stop it. The others run at full speed.
-pub trait Probe {
+pub trait Probe<'a> {
     /// Whether it sees all instructions of a wave.
     fn follows(&self, _wave: WaveId) -> bool {
         false
@@ -59,15 +59,15 @@ pub trait Probe {
     }
 
     /// The run starts here, or an edit has been replayed.
-    fn refresh(&mut self, _now: &Stepper<'_>) {}
+    fn refresh(&mut self, _now: &Stepper<'a>) {}
 
     /// Tells whether to stop.
-    fn before(&mut self, _now: &Stepper<'_>, _wave: WaveId, _instruction: &Instruction) -> bool {
+    fn before(&mut self, _now: &Stepper<'a>, _wave: WaveId, _instruction: &Instruction) -> bool {
         false
     }
 
     /// Tells whether to stop.
-    fn after(&mut self, _now: &Stepper<'_>, _executed: &Executed<'_>) -> bool {
+    fn after(&mut self, _now: &Stepper<'a>, _executed: &Executed<'_>) -> bool {
         false
     }
 
@@ -77,7 +77,7 @@ pub trait Probe {
     }
 }
 
-impl Probe for () {}
+impl Probe<'_> for () {}
 
 /// Why a run stands still.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +97,8 @@ pub struct Stepper<'a> {
     code: Code<'a>,
     world: World,
     pages: Pages<'a>,
+    /// Memory before any edit.
+    pristine: Version,
     history: History,
     limits: Limits,
     scale: Scale,
@@ -121,10 +123,12 @@ impl<'a> Stepper<'a> {
     pub fn new(loaded: &'a Loaded<'a>, limits: Limits) -> Result<Self, Box<Finding>> {
         loaded.refusal().map_or(Ok(()), Err)?;
         let scale = Scale::default();
+        let mut pages = Pages::new(&loaded.memory, &scale);
         let mut stepper = Self {
             loaded,
             code: Code::new(loaded),
-            pages: Pages::new(&loaded.memory, &scale),
+            pristine: pages.commit(),
+            pages,
             world: World::new(loaded, &scale),
             history: History::default(),
             limits,
@@ -165,8 +169,23 @@ impl<'a> Stepper<'a> {
         self.replay(time, &mut (), &AtomicBool::new(false));
     }
 
+    /// Goes to the start, and forgets the user's edits.
+    pub fn restart(&mut self) {
+        if let Some(&(first, _)) = self.edits.first() {
+            self.history.forget_from(first);
+            (self.edits, self.findings, self.checking) = (Vec::new(), Vec::new(), None);
+            if first == 0 {
+                self.pages.restore(&self.pristine);
+                self.world = World::new(self.loaded, &self.scale);
+                self.take_snapshot();
+            }
+        }
+        self.restore(0);
+        self.reported = None;
+    }
+
     /// Runs forwards, up to a time. If it stops at a finding or a fault, the instruction has done nothing.
-    pub fn run(&mut self, until: u64, probe: &mut dyn Probe, interrupt: &AtomicBool) -> Halt {
+    pub fn run(&mut self, until: u64, probe: &mut dyn Probe<'a>, interrupt: &AtomicBool) -> Halt {
         let Loaded { settings, dispatch, memory, .. } = self.loaded;
         if settings.checks != Checks::NONE && self.checking.is_none() {
             self.serial += 1;
@@ -180,7 +199,7 @@ impl<'a> Stepper<'a> {
     }
 
     /// As `run`, up to a time that it has reached before, so that there is nothing new to check.
-    pub fn replay(&mut self, until: u64, probe: &mut dyn Probe, interrupt: &AtomicBool) -> Halt {
+    pub fn replay(&mut self, until: u64, probe: &mut dyn Probe<'a>, interrupt: &AtomicBool) -> Halt {
         self.serial += 1;
         let serial = self.serial;
         probe.refresh(self);
@@ -205,7 +224,7 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    fn stride(&mut self, end: u64, probe: &mut dyn Probe, serial: u64) -> Option<Halt> {
+    fn stride(&mut self, end: u64, probe: &mut dyn Probe<'a>, serial: u64) -> Option<Halt> {
         while self.time() < end {
             let Next::Wave(seat) = self.world.next else { return Some(self.impasse().map_or(Halt::Finished, Halt::Fault)) };
             let resident = &self.world.residents[seat.resident];
@@ -243,7 +262,7 @@ impl<'a> Stepper<'a> {
 
     /// Goes back to just before an instruction that faulted, or in which a check found something that matters.
     #[cold]
-    fn undo(&mut self, outcome: Result<(), crate::finding::Stop>, seat: Seat, probe: &dyn Probe) -> Option<Halt> {
+    fn undo(&mut self, outcome: Result<(), crate::finding::Stop>, seat: Seat, probe: &dyn Probe<'a>) -> Option<Halt> {
         let time = self.time() - u64::from(outcome.is_ok());
         let found = self.report(time, probe);
         if found.is_some() || outcome.is_err() {
@@ -253,7 +272,7 @@ impl<'a> Stepper<'a> {
         found.or_else(|| outcome.err().map(|stop| Halt::Fault(self.finding(stop, seat))))
     }
 
-    fn report(&mut self, time: u64, probe: &dyn Probe) -> Option<Halt> {
+    fn report(&mut self, time: u64, probe: &dyn Probe<'a>) -> Option<Halt> {
         let from = self.findings.partition_point(|(other, _)| *other < time);
         let found = self.findings[from..].iter().take_while(|(other, _)| *other == time).map(|(_, finding)| finding);
         let found: Vec<_> = found.filter(|finding| probe.minds(finding)).cloned().collect();
@@ -289,7 +308,7 @@ impl<'a> Stepper<'a> {
 
 /// A bit for each instruction of a block that the probe wants to see.
 #[inline]
-fn wanted(block: &Rc<Block>, probe: &dyn Probe, serial: u64) -> u128 {
+fn wanted(block: &Rc<Block>, probe: &dyn Probe<'_>, serial: u64) -> u128 {
     if block.wanted.get().0 != serial {
         let bits = block.instructions.iter().rfold(0, |bits, instruction| bits << 1 | u128::from(probe.wants(instruction)));
         block.wanted.set((serial, bits));

@@ -190,7 +190,7 @@ impl<'a> Stepper<'a> {
     #[must_use]
     pub fn read(&self, Location { space, offset }: Location, out: &mut [u8]) -> bool {
         let Some(wave) = self.owner(space) else { return self.loaded.memory.read(offset, out).is_ok() };
-        let Some(view) = self.wave(wave).filter(|_| self.holds(space, offset, out.len())) else { return false };
+        let Some(view) = self.wave(wave).filter(|_| self.room_at(Location { space, offset }) >= out.len() as u64) else { return false };
         let (cluster, start) = (&view.resident.cluster, offset as usize);
         for (at, byte) in (start..).zip(out) {
             *byte = match space {
@@ -214,7 +214,8 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    pub(super) fn holds(&self, space: Space, offset: u64, len: usize) -> bool {
+    /// How many bytes there are from a location on.
+    pub fn room_at(&self, Location { space, offset }: Location) -> u64 {
         let size = match space {
             Space::Global => self.region_at(offset).map_or(0, Region::end),
             Space::Lds(_) => self.local_bytes()[0],
@@ -226,7 +227,7 @@ impl<'a> Stepper<'a> {
             Space::Registers(..) => 0,
             Space::Pc(_) => 8,
         };
-        offset.saturating_add(len as u64) <= size
+        size.saturating_sub(offset)
     }
 }
 
