@@ -16,6 +16,17 @@ pub trait Judge {
     fn judge(&mut self, run: &Run, buffers: Vec<Vec<u8>>) -> Judgement;
 }
 
+/// Expects nothing.
+impl Judge for () {
+    fn has_expectations(&self) -> bool {
+        false
+    }
+
+    fn judge(&mut self, _: &Run, _: Vec<Vec<u8>>) -> Judgement {
+        Judgement { verdict: Verdict::Passed, printed: String::new(), diagnostics: Vec::new(), first_wrong: None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,

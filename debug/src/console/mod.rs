@@ -13,6 +13,7 @@ mod why;
 
 use std::sync::atomic::Ordering;
 
+use wavetank_emu::stepping::Stepper;
 use wavetank_report::{Verdict, printable};
 
 use self::commands::{COMMANDS, Repeat, find};
@@ -69,6 +70,10 @@ impl<'a> Console<'a> {
 
     pub fn verdict(&self) -> Verdict {
         self.debugger.verdict()
+    }
+
+    pub fn stepper(&self) -> &Stepper<'a> {
+        &self.debugger.stepper
     }
 
     pub fn has_quit(&self) -> bool {
