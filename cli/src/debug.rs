@@ -103,13 +103,19 @@ fn session(args: &Args, scripts: &[String], mut console: Console<'_>) -> io::Res
 }
 
 /// The inner error is why a launch that was read cannot start.
-fn open<T>(args: &SubjectArgs, session: impl FnOnce(Debugger<'_>) -> T) -> Result<Result<T, (Diagnostic, Verdict)>, Refusal> {
+fn open<T>(
+    args: &SubjectArgs,
+    session: impl FnOnce(Debugger<'_>) -> T,
+) -> Result<Result<T, (Diagnostic, Verdict)>, Refusal> {
     let kernel = &args.kernel;
     let case = is_case(&kernel.code).then(|| kernel.case(true)).transpose()?;
     let (program, setup, settings, mut inputs) = match &case {
-        Some((case, targets)) => {
-            (case.program(targets[0])?, case.setup().clone(), case.settings(Settings::default()), case.files(targets[0]))
-        }
+        Some((case, targets)) => (
+            case.program(targets[0])?,
+            case.setup().clone(),
+            case.settings(Settings::default()),
+            case.files(targets[0]),
+        ),
         None => {
             let (program, setup) = (read_program(&kernel.code, kernel.mcpu)?, kernel.launch.setup()?);
             let inputs = setup.files().chain([kernel.code.as_path()]).map(Path::to_owned).collect();

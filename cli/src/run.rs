@@ -77,7 +77,8 @@ impl Kernel {
         prepared.launch.settings = self.settings.over(settings);
         self.print.iter().chain(self.save.iter().map(|(view, _)| view)).try_for_each(|view| view.check(&prepared))?;
         let outputs: Vec<_> = self.save.iter().map(|(_, path)| path.as_path()).collect();
-        let (included, warnings) = program.assembly().map(|text| (text.included(), text.warnings())).unwrap_or_default();
+        let (included, warnings) =
+            program.assembly().map(|text| (text.included(), text.warnings())).unwrap_or_default();
         warnings.iter().for_each(|warning| output::report(&Diagnostic::of_assembly(Severity::Warning, warning)));
         files::check_outputs(&outputs, &[inputs, included].concat())?;
         Ok(prepared)
@@ -100,7 +101,8 @@ impl Kernel {
             out.flush()?;
         }
         if record.verdict == Verdict::Passed {
-            let drafts = self.save.iter().map(|(view, path)| view.save(prepared, path)).collect::<Result<Vec<_>, _>>()?;
+            let drafts =
+                self.save.iter().map(|(view, path)| view.save(prepared, path)).collect::<Result<Vec<_>, _>>()?;
             drafts.into_iter().try_for_each(Draft::commit)?;
         }
         Ok(())

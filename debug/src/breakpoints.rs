@@ -65,7 +65,18 @@ impl Breakpoint {
     /// It has no number until it is added.
     pub fn new(trigger: Trigger, text: &str) -> Self {
         let (number, condition, waves, lane, is_temporary, hits, ignores) = Default::default();
-        Self { number, trigger, text: text.into(), condition, waves, lane, is_enabled: true, is_temporary, hits, ignores }
+        Self {
+            number,
+            trigger,
+            text: text.into(),
+            condition,
+            waves,
+            lane,
+            is_enabled: true,
+            is_temporary,
+            hits,
+            ignores,
+        }
     }
 
     /// As gdb names it.
@@ -105,7 +116,10 @@ impl Breakpoints {
     pub fn note_hits(&mut self, hits: &[Hit]) {
         let is_hit = |breakpoint: &Breakpoint| hits.iter().any(|hit| hit.number == breakpoint.number);
         self.all.retain(|breakpoint| !(breakpoint.is_temporary && is_hit(breakpoint)));
-        self.all.iter().filter(|breakpoint| is_hit(breakpoint)).for_each(|breakpoint| breakpoint.hits.update(|hits| hits + 1));
+        self.all
+            .iter()
+            .filter(|breakpoint| is_hit(breakpoint))
+            .for_each(|breakpoint| breakpoint.hits.update(|hits| hits + 1));
     }
 }
 
@@ -115,7 +129,8 @@ const GROUP: [&str; 2] = ["workgroup", "group"];
 /// Splits `WHAT [workgroup G] [wave W] [lane L] [if CONDITION]` before each of those words.
 fn clauses(text: &str) -> (&str, Vec<(&str, &str)>, Option<&str>) {
     let starts_word = |at: usize| at == 0 || text[..at].ends_with(char::is_whitespace);
-    let is_if = |&at: &usize| starts_word(at) && text[at + 2..].chars().next().is_none_or(|c| c.is_whitespace() || c == '(');
+    let is_if =
+        |&at: &usize| starts_word(at) && text[at + 2..].chars().next().is_none_or(|c| c.is_whitespace() || c == '(');
     let split = text.match_indices("if").map(|(at, _)| at).find(is_if);
     let (mut what, mut limits) = (text[..split.unwrap_or(text.len())].trim(), Vec::new());
     while let Some((before, value)) = what.rsplit_once(char::is_whitespace) {
@@ -134,7 +149,8 @@ impl Debugger<'_> {
     pub(crate) fn parse_breakpoint(&self, text: &str, access: Option<Access>) -> Result<Breakpoint> {
         let (what, limits, condition) = clauses(text);
         let limit = |keys: &[&str]| limits.iter().find(|(key, _)| keys.contains(key)).map(|(_, value)| *value);
-        let (per_group, group) = (self.stepper.waves_per_group(), limit(&GROUP).map(|text| self.parse_group(text)).transpose()?);
+        let (per_group, group) =
+            (self.stepper.waves_per_group(), limit(&GROUP).map(|text| self.parse_group(text)).transpose()?);
         let waves = match (limit(&WAVE), group) {
             (Some(text), _) => Some(self.parse_wave(text, group).map(|wave| (self.name_wave(wave), wave..=wave))?),
             (None, Some(group)) => {
@@ -145,7 +161,8 @@ impl Debugger<'_> {
         };
         let lane = limit(&["lane"]).map(|text| self.context().lane_number(self.parse_integer(text)?)).transpose()?;
         // What is watched belongs to the wave that was named, if the focus is not among those.
-        let other = waves.as_ref().filter(|(_, waves)| !waves.contains(&self.focus.wave)).map(|(_, waves)| *waves.start());
+        let other =
+            waves.as_ref().filter(|(_, waves)| !waves.contains(&self.focus.wave)).map(|(_, waves)| *waves.start());
         let trigger = match access {
             Some(access) => Trigger::Watch(self.parse_watched(what, access, other, lane)?),
             None => self.parse_trigger(what)?,
@@ -176,21 +193,28 @@ impl Debugger<'_> {
         (cx.wave, cx.lane) = (wave.unwrap_or(cx.wave), lane.unwrap_or(cx.lane));
         let value = cx.subject(cx.evaluate(&expr)?)?;
         let is_whole = matches!(cx.evaluate_lanes(&expr)?, Printed::Lanes(_)) && lane.is_none();
-        let in_registers = value.span().is_some_and(|span| matches!(span.start.space, Space::Registers(..) | Space::Pc(_)));
+        let in_registers =
+            value.span().is_some_and(|span| matches!(span.start.space, Space::Registers(..) | Space::Pc(_)));
         match (value.span(), expr.register()) {
-            (span, _) if access != Access::Change && (in_registers || span.is_none()) => fail("Reads can be watched only in memory."),
-            (Some(_), Some(register)) if is_whole && value.ty.bits() >= 16 * u64::from(register.dwords()) && !matches!(expr, Expr::Index(..)) => {
+            (span, _) if access != Access::Change && (in_registers || span.is_none()) => {
+                fail("Reads can be watched only in memory.")
+            }
+            (Some(_), Some(register))
+                if is_whole
+                    && value.ty.bits() >= 16 * u64::from(register.dwords())
+                    && !matches!(expr, Expr::Index(..)) =>
+            {
                 Ok(Watched::Register(cx.wave, register, value.ty))
             }
-            (Some(span), _) if span.len > MAX_WATCHED_BYTES => fail(format!("At most {} MiB can be watched.", MAX_WATCHED_BYTES >> 20)),
+            (Some(span), _) if span.len > MAX_WATCHED_BYTES => {
+                fail(format!("At most {} MiB can be watched.", MAX_WATCHED_BYTES >> 20))
+            }
             // A variable in a register may move to another.
             (Some(span), register) if !in_registers || (register.is_some() && !is_whole) || by_location => {
                 cx.read(span.start, &mut vec![0; span.len as usize])?;
                 Ok(Watched::Stored(value, access))
             }
-            _ if matches!(expr, Expr::Constant(_)) => {
-                fail(format!("Cannot watch constant value `{text}'."))
-            }
+            _ if matches!(expr, Expr::Constant(_)) => fail(format!("Cannot watch constant value `{text}'.")),
             _ => Ok(Watched::Expression(cx.wave, cx.lane, expr)),
         }
     }

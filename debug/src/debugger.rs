@@ -70,7 +70,8 @@ impl<'a> Debugger<'a> {
     ) -> Self {
         let (breakpoints, focus, shown, trail, interrupt) = Default::default();
         let verdict = Verdict::Passed;
-        let mut debugger = Self { stepper, known, breakpoints, focus, shown, trail, launch, suppressions, judge, interrupt, verdict };
+        let mut debugger =
+            Self { stepper, known, breakpoints, focus, shown, trail, launch, suppressions, judge, interrupt, verdict };
         debugger.go_to_start();
         debugger
     }
@@ -101,12 +102,18 @@ impl<'a> Debugger<'a> {
     /// Innermost first.
     pub(crate) fn frames(&self, wave: WaveId) -> Vec<Frame> {
         let hidden = if wave == self.focus.wave { self.focus.hidden } else { 0 };
-        self.stepper.wave(wave).map(|view| frames(&self.known.symbols, &view).skip(hidden).collect()).unwrap_or_default()
+        self.stepper
+            .wave(wave)
+            .map(|view| frames(&self.known.symbols, &view).skip(hidden).collect())
+            .unwrap_or_default()
     }
 
     pub(crate) fn choose_wave(&mut self, wave: WaveId) -> Result<()> {
         if wave >= self.stepper.wave_count() {
-            return fail(format!("There is no wave {wave}: the launch has waves 0 to {}.", self.stepper.wave_count() - 1));
+            return fail(format!(
+                "There is no wave {wave}: the launch has waves 0 to {}.",
+                self.stepper.wave_count() - 1
+            ));
         } else if wave != self.focus.wave {
             self.focus = Focus { wave, lane: self.focus.lane, is_chosen: true, ..Focus::default() };
         }

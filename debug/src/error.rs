@@ -23,7 +23,8 @@ impl std::error::Error for Error {}
 /// ` Did you mean "NAME"?`, if one of the names is close.
 pub(crate) fn suggest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     const LONGEST: usize = 256;
-    let distances = names.into_iter().filter(|_| typed.len() < LONGEST).map(|name| (strsim::osa_distance(typed, name), name));
+    let distances =
+        names.into_iter().filter(|_| typed.len() < LONGEST).map(|name| (strsim::osa_distance(typed, name), name));
     let closest = distances.filter(|&(distance, _)| distance <= typed.len() / 3).min();
     closest.map(|(_, name)| format!(" Did you mean \"{name}\"?")).unwrap_or_default()
 }

@@ -40,7 +40,9 @@ impl Format {
         for letter in letters.chars().filter(|_| format.element.is_none()) {
             match "bhwg".find(letter) {
                 Some(size) => format.size = Some(8 << size),
-                None if "xzduotcfasiml".contains(letter) && !letters.contains(char::is_numeric) => format.letter = Some(letter),
+                None if "xzduotcfasiml".contains(letter) && !letters.contains(char::is_numeric) => {
+                    format.letter = Some(letter)
+                }
                 None => {
                     let known = "x, z, d, u, o, t, c, f, a, m (matrix), l (lanes), or a type";
                     return fail(format!("Undefined output format \"{letters}\". Use {known}: {}.", Scalar::NAMES));
@@ -60,14 +62,16 @@ impl Format {
         fn has_large(cx: &Context<'_, '_>, value: &Value) -> bool {
             match &value.ty {
                 Type::Scalar(Scalar::Bits(_)) => cx.bits(value).is_ok_and(|bits| bits >= LARGE),
-                Type::Array(element, _) if matches!(**element, Type::Scalar(Scalar::Bits(_))) => {
-                    (0..DEFAULT_ELEMENTS as u64).map_while(|index| value.child(index)).any(|(_, element)| has_large(cx, &element))
-                }
+                Type::Array(element, _) if matches!(**element, Type::Scalar(Scalar::Bits(_))) => (0..DEFAULT_ELEMENTS
+                    as u64)
+                    .map_while(|index| value.child(index))
+                    .any(|(_, element)| has_large(cx, &element)),
                 _ => false,
             }
         }
         let is_open = matches!(self.letter, None | Some('l'));
-        let wants_hex = matches!(self.element, Some(Scalar::Bits(_))) || values.into_iter().any(|value| has_large(cx, value));
+        let wants_hex =
+            matches!(self.element, Some(Scalar::Bits(_))) || values.into_iter().any(|value| has_large(cx, value));
         if is_open && wants_hex { Self { letter: Some('x'), ..self } } else { self }
     }
 
@@ -105,18 +109,24 @@ impl Format {
         const REPEATS: usize = 10;
         match (&value.ty, &value.content) {
             (_, Content::Unavailable(why)) => Ok(format!("<{why}>")),
-            (Type::Scalar(_) | Type::Pointer(..), Content::Bytes(_)) if cx.bits(value).is_err() => Ok(format!("<{OPTIMIZED_OUT}>")),
+            (Type::Scalar(_) | Type::Pointer(..), Content::Bytes(_)) if cx.bits(value).is_err() => {
+                Ok(format!("<{OPTIMIZED_OUT}>"))
+            }
             (Type::Void, _) => Ok("void".into()),
             (Type::Scalar(_), _) if self.letter == Some('a') => Ok(cx.name_location(cx.address(value)?)),
             (Type::Scalar(scalar), _) => Ok(self.number(*scalar, cx.bits(value)?)),
-            (Type::Pointer(..), _) if matches!(self.letter, None | Some('a')) => Ok(cx.name_location(cx.address(value)?)),
+            (Type::Pointer(..), _) if matches!(self.letter, None | Some('a')) => {
+                Ok(cx.name_location(cx.address(value)?))
+            }
             (Type::Pointer(..), _) => Ok(self.number(Scalar::Unsigned(64), cx.bits(value)?)),
             (Type::Array(..) | Type::Record(_), _) => {
                 let mut parts = Vec::new();
                 while let Some((name, child)) = value.child(parts.len() as u64).filter(|_| *budget > 0) {
                     *budget -= 1;
                     let text = self.show_typed(cx, &child, budget)?;
-                    parts.push(name.filter(|name| !name.is_empty()).map_or(text.clone(), |name| format!("{name} = {text}")));
+                    parts.push(
+                        name.filter(|name| !name.is_empty()).map_or(text.clone(), |name| format!("{name} = {text}")),
+                    );
                 }
                 let runs = parts.chunk_by(|a, b| a == b).map(|run| match run.len() {
                     ..REPEATS => run.join(", "),
@@ -133,7 +143,9 @@ impl Format {
         let typed = lanes.iter().map(|lane| lane.as_ref().ok().map(|value| self.apply(value)).transpose());
         let typed: Vec<_> = typed.collect::<Result<_>>()?;
         let format = self.settled(cx, typed.iter().flatten());
-        let show = |(lane, value): (usize, &Option<Value>)| format.show_typed(&cx.in_lane(lane % cx.now.lanes()), value.as_ref()?, &mut DEFAULT_ELEMENTS.clone()).ok();
+        let show = |(lane, value): (usize, &Option<Value>)| {
+            format.show_typed(&cx.in_lane(lane % cx.now.lanes()), value.as_ref()?, &mut DEFAULT_ELEMENTS.clone()).ok()
+        };
         Ok(typed.iter().enumerate().map(|lane| show(lane).unwrap_or_else(|| "<error>".into())).collect())
     }
 }

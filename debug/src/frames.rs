@@ -25,7 +25,8 @@ pub(crate) fn frames<'a>(symbols: &'a Symbols<'_>, wave: &'a WaveView<'_>) -> im
     let callers = wave.calls().iter().rev().map(|call| (call.address, call.stack_pointers));
     std::iter::once(own).chain(callers).enumerate().flat_map(move |(outwards, (address, stack_pointers))| {
         let (scopes, calls) = (symbols.scopes(address), wave.calls().len() - outwards);
-        let frame = move |level: usize, scope| Frame { address, scope, calls, level, is_caller: outwards > 0, stack_pointers };
+        let frame =
+            move |level: usize, scope| Frame { address, scope, calls, level, is_caller: outwards > 0, stack_pointers };
         (0..scopes.len()).rev().map(move |level| frame(level, scopes[level].clone()))
     })
 }

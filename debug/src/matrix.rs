@@ -24,7 +24,9 @@ pub(crate) struct Matrix {
 
 impl Matrices {
     fn at(cx: &Context<'_, '_>, step: &Step) -> Option<Self> {
-        step.inst.as_ref().filter(|inst| [Class::Mfma, Class::Wmma, Class::Swmmac].into_iter().any(|class| inst.is(class)))?;
+        step.inst
+            .as_ref()
+            .filter(|inst| [Class::Mfma, Class::Wmma, Class::Swmmac].into_iter().any(|class| inst.is(class)))?;
         let inst = cx.known.symbols.inst(step, cx.view().ok().as_ref())?;
         Some(Self { address: step.address, operands: cx.now.matrices(&inst)?, inst })
     }
@@ -32,7 +34,9 @@ impl Matrices {
     /// The matrix instruction that is nearest to the wave's place in its function.
     pub fn nearest(cx: &Context<'_, '_>) -> Result<Self> {
         let (before, after) = around(cx);
-        let first = |steps: &mut dyn Iterator<Item = &Step>| steps.enumerate().find_map(|(distance, step)| Some((distance, Self::at(cx, step)?)));
+        let first = |steps: &mut dyn Iterator<Item = &Step>| {
+            steps.enumerate().find_map(|(distance, step)| Some((distance, Self::at(cx, step)?)))
+        };
         let found = [first(&mut after.iter()), first(&mut before.iter().rev())].into_iter().flatten();
         let nearest = found.min_by_key(|(distance, _)| *distance).map(|(_, matrices)| matrices);
         nearest.ok_or_else(|| Error("This function has no matrix instruction.".into()))
@@ -76,9 +80,13 @@ pub(crate) fn in_registers(cx: &Context<'_, '_>, register: Reg, insists: bool) -
     let search = |steps: &mut dyn Iterator<Item = &Step>, order: [&str; 4]| {
         for (distance, step) in steps.enumerate() {
             let matrices = Matrices::at(cx, step);
-            let operands = matrices.iter().flat_map(|matrices| &matrices.operands).filter(|operand| operand.register == register);
+            let operands =
+                matrices.iter().flat_map(|matrices| &matrices.operands).filter(|operand| operand.register == register);
             let rank = |operand: &&MatrixOperand| order.iter().position(|name| *name == operand.name);
-            if let Some(operand) = operands.filter(|operand| insists || rank(operand).is_some()).min_by_key(|operand| rank(operand).unwrap_or(4)) {
+            if let Some(operand) = operands
+                .filter(|operand| insists || rank(operand).is_some())
+                .min_by_key(|operand| rank(operand).unwrap_or(4))
+            {
                 return Some((distance, matrices.as_ref()?.get(cx, operand)));
             } else if !insists && writes_it(step) {
                 break;
@@ -104,7 +112,9 @@ pub(crate) fn element(cx: &Context<'_, '_>, matrix: &Matrix, row: i64, column: i
     let (Some(row), Some(column)) = (within(row, rows), within(column, columns)) else {
         return fail(format!("There is no element [{row}][{column}] in {title}."));
     };
-    let at = |operand: &MatrixOperand, column| stored(cx, operand, operand.cell(row / operand.rows, row % operand.rows, column));
+    let at = |operand: &MatrixOperand, column| {
+        stored(cx, operand, operand.cell(row / operand.rows, row % operand.rows, column))
+    };
     let Some(indices) = indices else { return Ok(at(operand, column)) };
     for kept in [0, 1].map(|which| column / 4 * 2 + which) {
         if cx.bits(&at(indices, kept))? as usize == column % 4 {
@@ -126,11 +136,14 @@ impl Matrix {
     /// The title, the numbers of the columns, and the rows.
     pub fn lines(&self, cx: &Context<'_, '_>, format: Format) -> Result<Vec<String>> {
         let (rows, blocks, columns) = (self.operand.rows, self.operand.blocks(), self.columns());
-        let cell = |index: usize| format.show(cx, &element(cx, self, (index / columns) as i64, (index % columns) as i64)?, 1);
+        let cell =
+            |index: usize| format.show(cx, &element(cx, self, (index / columns) as i64, (index % columns) as i64)?, 1);
         let cells = (0..blocks * rows * columns).map(cell).collect::<Result<Vec<_>>>()?;
         let numbers: Vec<_> = (0..columns).map(|column| column.to_string()).collect();
         let width = cells.iter().chain(&numbers).map(String::len).max().unwrap_or(0);
-        let line = |label: String, cells: &[String]| cells.iter().fold(format!("{label:>5}"), |line, cell| format!("{line} {cell:>width$}"));
+        let line = |label: String, cells: &[String]| {
+            cells.iter().fold(format!("{label:>5}"), |line, cell| format!("{line} {cell:>width$}"))
+        };
         let mut lines = vec![self.title.clone(), line(String::new(), &numbers)];
         for (row, cells) in cells.chunks(columns).enumerate() {
             if blocks > 1 && row % rows == 0 {

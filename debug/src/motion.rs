@@ -97,13 +97,17 @@ impl Goal<'_> {
     fn reached(&self, symbols: &Symbols<'_>, steps: u64, address: u64, calls: usize) -> Option<Option<usize>> {
         let (start, more) = (&self.start, steps.checked_sub(self.moved)?);
         let here = || Position::of(symbols, address, calls);
-        let outside = |here: Position| start.is_left_by(&here).then(|| (here.calls == start.calls).then(|| here.depth.min(start.depth - 1)));
+        let outside = |here: Position| {
+            start.is_left_by(&here).then(|| (here.calls == start.calls).then(|| here.depth.min(start.depth - 1)))
+        };
         match self.motion {
             Motion::Continue => None,
             Motion::Instructions(count) => (more + 1 >= *count).then_some(None),
             Motion::NextInstruction => (calls <= start.calls).then_some(None),
             Motion::Until if calls == start.calls && address <= start.address => None,
-            Motion::Step | Motion::Next | Motion::Until => start.line_step(&here(), *self.motion == Motion::Step, symbols).map(Some),
+            Motion::Step | Motion::Next | Motion::Until => {
+                start.line_step(&here(), *self.motion == Motion::Step, symbols).map(Some)
+            }
             Motion::Finish => outside(here()),
             // Inlined code is mixed with its caller's, so only a real return ends this early.
             Motion::Advance(sites) => match sites.iter().find(|site| site.address == address) {
@@ -145,14 +149,16 @@ impl<'s> Probe<'s> for Forward<'_, 's> {
         }
         self.sentry.count_down(&mut self.hits);
         let goal = self.goal.as_ref().filter(|goal| goal.wave == wave);
-        self.reached = goal.and_then(|goal| goal.reached(self.symbols, view.steps(), instruction.address, view.calls().len()));
+        self.reached =
+            goal.and_then(|goal| goal.reached(self.symbols, view.steps(), instruction.address, view.calls().len()));
         !self.hits.is_empty() || self.reached.is_some()
     }
 
     fn after(&mut self, now: &Stepper<'s>, executed: &Executed<'_>) -> bool {
         self.hits = self.sentry.after(now, executed);
         self.sentry.count_down(&mut self.hits);
-        !self.hits.is_empty() || self.goal.as_ref().is_some_and(|goal| goal.wave == executed.wave && has_ended(now, goal.wave))
+        !self.hits.is_empty()
+            || self.goal.as_ref().is_some_and(|goal| goal.wave == executed.wave && has_ended(now, goal.wave))
     }
 
     fn minds(&self, finding: &Finding) -> bool {
@@ -170,16 +176,22 @@ impl Debugger<'_> {
         let frames = self.frames(self.focus.wave);
         let selected = if matches!(motion, Motion::Finish | Motion::Advance(_)) { self.focus.frame } else { 0 };
         let start = match frames.get(selected) {
-            Some(frame) => Position { depth: frame.level + 1, ..Position::of(&self.known.symbols, frame.address, frame.calls) },
+            Some(frame) => {
+                Position { depth: frame.level + 1, ..Position::of(&self.known.symbols, frame.address, frame.calls) }
+            }
             None => Position::of(&self.known.symbols, 0, 0),
         };
-        let has_lines = start.scopes.iter().any(|scope| scope.line.is_some()) || self.known.symbols.after_prologue(start.address).is_some();
+        let has_lines = start.scopes.iter().any(|scope| scope.line.is_some())
+            || self.known.symbols.after_prologue(start.address).is_some();
         let motion = match motion {
-            Motion::Finish if selected + 1 >= frames.len() => return fail("\"finish\" not meaningful in the outermost frame."),
+            Motion::Finish if selected + 1 >= frames.len() => {
+                return fail("\"finish\" not meaningful in the outermost frame.");
+            }
             Motion::Step if !has_lines => Motion::Instructions(1),
             Motion::Next if !has_lines => Motion::NextInstruction,
             Motion::Until if !has_lines => {
-                let later = self.known.symbols.function_at(start.address).iter().filter(|step| step.address > start.address);
+                let later =
+                    self.known.symbols.function_at(start.address).iter().filter(|step| step.address > start.address);
                 Motion::Advance(later.map(|step| Site { address: step.address, depth: 1 }).collect())
             }
             motion => motion.clone(),
@@ -189,7 +201,9 @@ impl Debugger<'_> {
 
     pub(crate) fn go(&mut self, motion: &Motion) -> Result<Stop> {
         if self.stepper.is_finished() {
-            return fail("The kernel has finished. Go back with \"reverse-continue\" or \"why\", or start again with \"run\".");
+            return fail(
+                "The kernel has finished. Go back with \"reverse-continue\" or \"why\", or start again with \"run\".",
+            );
         }
         if *motion == Motion::Continue {
             return Ok(self.run(None));
@@ -221,7 +235,8 @@ impl Debugger<'_> {
             self.suppressions.apply_to_run(self.launch, &mut run) == 0
         };
         let (sentry, symbols) = (Sentry::new(&self.known, &self.breakpoints), &self.known.symbols);
-        let mut probe = Forward { sentry, symbols, shown: &self.shown, minds: &minds, goal, hits: Vec::new(), reached: None };
+        let mut probe =
+            Forward { sentry, symbols, shown: &self.shown, minds: &minds, goal, hits: Vec::new(), reached: None };
         let halt = self.stepper.run(u64::MAX, &mut probe, &self.interrupt);
         let Forward { hits, reached, .. } = probe;
         match (halt, reached) {

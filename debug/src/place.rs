@@ -23,11 +23,19 @@ impl Debugger<'_> {
 
     /// `LINE`, `+LINES`, `-LINES` or `FILE:LINE`. None if the text is none of those.
     pub(crate) fn parse_line(&self, text: &str) -> Option<Result<Line>> {
-        let (file, number) = text.rsplit_once(':').map_or((None, text), |(file, number)| (Some(file.trim()), number.trim()));
+        let (file, number) =
+            text.rsplit_once(':').map_or((None, text), |(file, number)| (Some(file.trim()), number.trim()));
         let offset: isize = number.parse().ok()?;
         let line = match file.map(|file| file.trim_matches(['"', '\''])) {
-            Some(name) => self.known.symbols.find_file(name).map(|file| Line { file, number: 0 }).ok_or_else(|| Error(format!("No source file named {name}."))),
-            None => self.current_line().ok_or_else(|| Error("The code has no source lines. Compile it with -g.".into())),
+            Some(name) => self
+                .known
+                .symbols
+                .find_file(name)
+                .map(|file| Line { file, number: 0 })
+                .ok_or_else(|| Error(format!("No source file named {name}."))),
+            None => {
+                self.current_line().ok_or_else(|| Error("The code has no source lines. Compile it with -g.".into()))
+            }
         };
         let base = |line: &Line| if number.starts_with(['+', '-']) { line.number } else { 0 };
         Some(line.map(|line| Line { number: base(&line).saturating_add_signed(offset).max(1), ..line }))
@@ -44,11 +52,15 @@ impl Debugger<'_> {
         } else if text.is_empty() {
             self.view()?;
             let frame = self.context().selected_frame();
-            return Ok(frame.map(|frame| Site { address: frame.address, depth: frame.level + 1 }).into_iter().collect());
+            return Ok(frame
+                .map(|frame| Site { address: frame.address, depth: frame.level + 1 })
+                .into_iter()
+                .collect());
         } else if text.starts_with(['*', '$']) || text.starts_with("0x") || text.contains('+') {
             return Ok(vec![symbols.site(self.parse_code_address(text.trim_start_matches('*'))?)]);
         }
-        let name = text.split_once(':').filter(|(file, _)| symbols.find_file(file).is_some()).map_or(text, |(_, name)| name);
+        let name =
+            text.split_once(':').filter(|(file, _)| symbols.find_file(file).is_some()).map_or(text, |(_, name)| name);
         match symbols.sites_of_name(name.trim_matches(['"', '\''])) {
             sites if sites.is_empty() => {
                 let (names, mnemonics) = (symbols.code_names(), self.mnemonics());
@@ -83,8 +95,12 @@ impl Debugger<'_> {
     /// The code's mnemonics that are `text`, or else that start with its words, or with what comes before a `*`.
     pub(crate) fn matching_mnemonics(&self, text: &str) -> Vec<&'static str> {
         let text = text.trim().to_ascii_lowercase();
-        let plain = ["_e32", "_e64", "_dpp", "_sdwa"].iter().fold(text.as_str(), |text, suffix| text.trim_end_matches(suffix));
-        let (all, stem) = (self.mnemonics(), text.strip_suffix('*').map_or(format!("{}_", text.trim_end_matches('_')), str::to_owned));
+        let plain =
+            ["_e32", "_e64", "_dpp", "_sdwa"].iter().fold(text.as_str(), |text, suffix| text.trim_end_matches(suffix));
+        let (all, stem) = (
+            self.mnemonics(),
+            text.strip_suffix('*').map_or(format!("{}_", text.trim_end_matches('_')), str::to_owned),
+        );
         match all.iter().find(|name| **name == plain) {
             Some(name) => vec![name],
             None => all.into_iter().filter(|name| text.contains('_') && name.starts_with(&stem)).collect(),
@@ -93,7 +109,8 @@ impl Debugger<'_> {
 
     /// `X[,Y[,Z]]`. Gives its place in the order of dispatch.
     pub(crate) fn parse_group(&self, text: &str) -> Result<u64> {
-        let axes: Option<Vec<u32>> = text.trim_matches(['(', ')', ' ']).split(',').map(|axis| axis.trim().parse().ok()).collect();
+        let axes: Option<Vec<u32>> =
+            text.trim_matches(['(', ')', ' ']).split(',').map(|axis| axis.trim().parse().ok()).collect();
         let Some(axes) = axes.filter(|axes| axes.len() <= 3) else {
             return fail(format!("\"{text}\" is no workgroup. Write X, X,Y or X,Y,Z."));
         };
@@ -109,7 +126,8 @@ impl Debugger<'_> {
             None => (group, text),
         };
         let (per_group, number) = (self.stepper.waves_per_group(), self.parse_integer(number)?);
-        let (count, whose) = if group.is_some() { (per_group, "a workgroup") } else { (self.stepper.wave_count(), "the launch") };
+        let (count, whose) =
+            if group.is_some() { (per_group, "a workgroup") } else { (self.stepper.wave_count(), "the launch") };
         match u64::try_from(number).ok().filter(|&number| number < count) {
             Some(number) => Ok(group.unwrap_or(0).saturating_mul(per_group).saturating_add(number)),
             None => fail(format!("There is no wave {number}: {whose} has waves 0 to {}.", count - 1)),

@@ -50,7 +50,8 @@ fn pipe(mut console: Console<'_>) -> io::Result<()> {
 }
 
 fn edit(console: &RefCell<Console<'_>>) -> rustyline::Result<()> {
-    let config = Config::builder().completion_type(CompletionType::List).auto_add_history(true).max_history_size(1000)?.build();
+    let config =
+        Config::builder().completion_type(CompletionType::List).auto_add_history(true).max_history_size(1000)?.build();
     let mut editor = Editor::<_, DefaultHistory>::with_config(config)?;
     editor.set_helper(Some(Completion(console)));
     while !console.borrow().has_quit() {

@@ -29,7 +29,8 @@ pub(crate) fn search<'s, P: Probe<'s>>(
     probe: &mut P,
     is_done: fn(&mut P) -> bool,
 ) -> Search {
-    let last_run = |now: &Stepper<'_>| only.and_then(|wave| now.wave(wave)).map_or(now.time(), |view| view.idle_since());
+    let last_run =
+        |now: &Stepper<'_>| only.and_then(|wave| now.wave(wave)).map_or(now.time(), |view| view.idle_since());
     let mut end = last_run(stepper);
     while end > 0 {
         stepper.seek(stepper.snapshot_time(end - 1).max(end.saturating_sub(MAX_STRETCH)));
@@ -99,7 +100,8 @@ impl Goal<'_> {
         if !enters && here.calls == line.calls {
             here.depth = line.shared(&here, |a, b| a.id == b.id).max(1);
         }
-        let is_same = (here.calls, here.depth) == (line.calls, line.depth) && line.shared(&here, |a, b| a == b) == line.depth;
+        let is_same =
+            (here.calls, here.depth) == (line.calls, line.depth) && line.shared(&here, |a, b| a == b) == line.depth;
         if self.best.is_some() && !is_same {
             self.is_done = true;
         } else {
@@ -182,11 +184,13 @@ impl Debugger<'_> {
             return Ok(Stop::StartOfWave);
         }
         let goal = Goal { wave, motion: &motion, start, seen: 0, best: None, is_done: false, is_at_start: false };
-        let (sentry, goal) = (Sentry::new(&self.known, &self.breakpoints), Some(goal).filter(|_| motion != Motion::Continue));
+        let (sentry, goal) =
+            (Sentry::new(&self.known, &self.breakpoints), Some(goal).filter(|_| motion != Motion::Continue));
         let only = Some(wave).filter(|_| sentry.is_idle());
         let mut probe = Backward { sentry, symbols: &self.known.symbols, goal, marks: Vec::new(), hits: None };
         if (only.is_none() || probe.goal.is_some())
-            && let Search::Interrupted(time) = search(&mut self.stepper, &self.interrupt, only, &mut probe, Backward::is_done)
+            && let Search::Interrupted(time) =
+                search(&mut self.stepper, &self.interrupt, only, &mut probe, Backward::is_done)
         {
             self.go_to(time, wave, None);
             return Ok(self.settle_interrupted());
@@ -200,7 +204,13 @@ impl Debugger<'_> {
             }
             (_, Some((time, depth, is_at_start))) => {
                 self.go_to(time, wave, Some(depth));
-                if !is_at_start { Stop::Stepped } else if time == 0 { Stop::StartOfRun } else { Stop::StartOfWave }
+                if !is_at_start {
+                    Stop::Stepped
+                } else if time == 0 {
+                    Stop::StartOfRun
+                } else {
+                    Stop::StartOfWave
+                }
             }
             _ => {
                 self.go_to_start();

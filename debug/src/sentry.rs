@@ -106,7 +106,8 @@ impl<'a, 's> Sentry<'a, 's> {
                 Trigger::Mnemonics(names) if has_mnemonic(instruction, names) => None,
                 _ => return None,
             };
-            let hidden = depth.map_or(0, |depth| self.known.symbols.scopes(instruction.address).len().saturating_sub(depth));
+            let hidden =
+                depth.map_or(0, |depth| self.known.symbols.scopes(instruction.address).len().saturating_sub(depth));
             let hit = confirm(breakpoint, &Context::new(now, self.known, wave, 0, hidden), None)?;
             Some(Hit { depth, ..hit })
         };
@@ -120,8 +121,12 @@ impl<'a, 's> Sentry<'a, 's> {
             let Trigger::Watch(watched) = &breakpoint.trigger else { continue };
             let cx = Context::new(now, self.known, executed.wave, 0, 0);
             let noticed = match (watched, seen) {
-                (Watched::Expression(wave, lane, expr), seen) => in_expression(&Context::new(now, self.known, *wave, *lane, 0), expr, seen),
-                (Watched::Stored(value, access), Seen::Bytes(old)) if owning_wave(value).is_none() => in_memory(&cx, executed, value, *access, old),
+                (Watched::Expression(wave, lane, expr), seen) => {
+                    in_expression(&Context::new(now, self.known, *wave, *lane, 0), expr, seen)
+                }
+                (Watched::Stored(value, access), Seen::Bytes(old)) if owning_wave(value).is_none() => {
+                    in_memory(&cx, executed, value, *access, old)
+                }
                 (_, Seen::Bytes(old)) if sample(now, watched, &mut self.sample) && *old != self.sample => {
                     std::mem::swap(old, &mut self.sample);
                     in_registers(&cx, watched, [&self.sample, old])
@@ -130,7 +135,12 @@ impl<'a, 's> Sentry<'a, 's> {
             };
             let Some((change, lanes)) = noticed.filter(|_| breakpoint.applies_to(executed.wave)) else { continue };
             let inst = executed.instruction.inst.as_ref().map(ToString::to_string).unwrap_or_default();
-            let change = Change { what: breakpoint.text.clone() + &change.what, address: executed.instruction.address, inst, ..change };
+            let change = Change {
+                what: breakpoint.text.clone() + &change.what,
+                address: executed.instruction.address,
+                inst,
+                ..change
+            };
             hits.extend(confirm(breakpoint, &cx, lanes).map(|hit| Hit { change: Some(change), ..hit }));
         }
         hits
@@ -139,12 +149,16 @@ impl<'a, 's> Sentry<'a, 's> {
     /// Drops the hits that are to be ignored.
     pub fn count_down(&self, hits: &mut Vec<Hit>) {
         hits.retain(|hit| {
-            let ignoring = self.breakpoints.iter().find(|breakpoint| breakpoint.number == hit.number && breakpoint.ignores.get() > 0);
-            ignoring.inspect(|breakpoint| {
-                breakpoint.ignores.update(|ignores| ignores - 1);
-                breakpoint.hits.update(|hits| hits + 1);
-            })
-            .is_none()
+            let ignoring = self
+                .breakpoints
+                .iter()
+                .find(|breakpoint| breakpoint.number == hit.number && breakpoint.ignores.get() > 0);
+            ignoring
+                .inspect(|breakpoint| {
+                    breakpoint.ignores.update(|ignores| ignores - 1);
+                    breakpoint.hits.update(|hits| hits + 1);
+                })
+                .is_none()
         });
     }
 }
@@ -152,14 +166,23 @@ impl<'a, 's> Sentry<'a, 's> {
 /// Applies the breakpoint's lane and its condition, which holds if it does in any of `lanes`, or of the active ones.
 fn confirm(breakpoint: &Breakpoint, cx: &Context<'_, '_>, lanes: Option<u64>) -> Option<Hit> {
     let candidates = lanes.unwrap_or_else(|| cx.view().map_or(0, |view| view.exec()));
-    let chosen = breakpoint.lane.map_or(Some(candidates), |lane| Some(candidates & 1 << lane).filter(|&lanes| lanes != 0))?;
+    let chosen =
+        breakpoint.lane.map_or(Some(candidates), |lane| Some(candidates & 1 << lane).filter(|&lanes| lanes != 0))?;
     let first = lanes.map(|_| chosen.trailing_zeros() as usize).or(breakpoint.lane);
     let (lane, problem) = match breakpoint.condition.as_ref().map(|(_, condition)| cx.test(condition, chosen)) {
         None => (first, None),
         Some(Ok(holds)) => (holds?.or(first), None),
         Some(Err(error)) => (first, Some(error.0)),
     };
-    Some(Hit { number: breakpoint.number, kind: breakpoint.kind(), wave: cx.wave, lane, depth: None, change: None, problem })
+    Some(Hit {
+        number: breakpoint.number,
+        kind: breakpoint.kind(),
+        wave: cx.wave,
+        lane,
+        depth: None,
+        change: None,
+        problem,
+    })
 }
 
 fn has_mnemonic(instruction: &Instruction, names: &[&str]) -> bool {
@@ -208,7 +231,13 @@ fn in_registers(cx: &Context<'_, '_>, watched: &Watched, versions: [&Vec<u8>; 2]
     let values: Vec<_> = values.map(|bytes| Ok(Value { bit, ..Value::of_bytes(ty.clone(), bytes) })).collect();
     let cells = Format::default().cells(cx, &values).ok()?;
     let (old, new) = cells.split_at(parts);
-    let own_lane = |span: Span| if let Space::Registers(_, file, lane) = span.start.space { file.is_vector().then_some(1 << lane) } else { None };
+    let own_lane = |span: Span| {
+        if let Space::Registers(_, file, lane) = span.start.space {
+            file.is_vector().then_some(1 << lane)
+        } else {
+            None
+        }
+    };
     let (change, lanes) = compare(cx, old, new)?;
     Some((change, if let Watched::Stored(value, _) = watched { value.span().and_then(own_lane) } else { lanes }))
 }
@@ -255,8 +284,14 @@ fn in_memory(cx: &Context<'_, '_>, executed: &Executed<'_>, value: &Value, acces
     let (mut first, mut lanes, mut count) = (None, None, 0);
     for touch in executed.touches(cx.now, span) {
         let (offset, mut bytes) = (at(touch.span), vec![0; touch.span.len as usize]);
-        let differing = cx.now.read(touch.span.start, &mut bytes).then(|| bytes.iter().zip(&seen[offset..]).position(|(new, old)| new != old))?;
-        if differing.is_some() && access != Access::Read || access == Access::Any || access == Access::Read && touch.reads {
+        let differing = cx
+            .now
+            .read(touch.span.start, &mut bytes)
+            .then(|| bytes.iter().zip(&seen[offset..]).position(|(new, old)| new != old))?;
+        if differing.is_some() && access != Access::Read
+            || access == Access::Any
+            || access == Access::Read && touch.reads
+        {
             let index = (offset + differing.unwrap_or(0)) / size;
             first.get_or_insert_with(|| (index, seen[index * size..][..size].to_vec()));
             (lanes, count) = (touch.lane.map(|lane| lanes.unwrap_or(0) | 1 << lane), count + 1);
@@ -264,7 +299,8 @@ fn in_memory(cx: &Context<'_, '_>, executed: &Executed<'_>, value: &Value, acces
         seen[offset..][..bytes.len()].copy_from_slice(&bytes);
     }
     let (index, old) = first?;
-    let versions = [&old[..], &seen[index * size..][..size]].map(|bytes| Value { bit: value.bit, ..Value::of_bytes(element.clone(), bytes) });
+    let versions = [&old[..], &seen[index * size..][..size]]
+        .map(|bytes| Value { bit: value.bit, ..Value::of_bytes(element.clone(), bytes) });
     let format = Format::default().settled(cx, &versions);
     let [old, new] = versions.map(|value| format.show_or_why(cx, &value));
     let what = match *element == value.ty {
@@ -275,5 +311,6 @@ fn in_memory(cx: &Context<'_, '_>, executed: &Executed<'_>, value: &Value, acces
         }
     };
     let old = Some(old).filter(|old| *old != new);
-    (old.is_some() || access != Access::Change).then(|| (Change { what, old: old.into_iter().collect(), new: vec![new], ..Change::default() }, lanes))
+    (old.is_some() || access != Access::Change)
+        .then(|| (Change { what, old: old.into_iter().collect(), new: vec![new], ..Change::default() }, lanes))
 }

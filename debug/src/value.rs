@@ -63,7 +63,13 @@ impl Type {
 
     /// Bits that have no type: one number if they fit one, or else dwords.
     pub fn raw(bits: u64) -> Self {
-        let width = if bits <= 64 { bits as u32 } else if bits.is_multiple_of(32) { 32 } else { 8 };
+        let width = if bits <= 64 {
+            bits as u32
+        } else if bits.is_multiple_of(32) {
+            32
+        } else {
+            8
+        };
         Self::filling(Scalar::Bits(width.max(1)), bits)
     }
 

@@ -1,6 +1,8 @@
 //! `why`: goes back to the instruction that last wrote a value, and lists what that made it from.
 
-use wavetank_emu::stepping::{self, Executed, Instruction, Location, Probe, Scalar, Source, Space, Span, Stepper, WaveId, Write};
+use wavetank_emu::stepping::{
+    self, Executed, Instruction, Location, Probe, Scalar, Source, Space, Span, Stepper, WaveId, Write,
+};
 use wavetank_isa::RegFile;
 
 use crate::debugger::{Debugger, Stop};
@@ -74,7 +76,8 @@ impl<'s> Probe<'s> for LastWrite {
     }
 
     fn after(&mut self, now: &Stepper<'s>, executed: &Executed<'_>) -> bool {
-        let has_changed = self.wave.is_some() && now.read(self.span.start, &mut self.after) && self.after != self.before;
+        let has_changed =
+            self.wave.is_some() && now.read(self.span.start, &mut self.after) && self.after != self.before;
         if has_changed {
             self.before.copy_from_slice(&self.after);
         }
@@ -90,7 +93,9 @@ impl Debugger<'_> {
         let cx = self.context();
         let value = cx.subject(value)?;
         let span = match (value.span(), &value.content) {
-            (Some(span), _) if matches!(span.start.space, Space::Pc(_)) => return fail("\"reverse-stepi\" shows how the wave came here."),
+            (Some(span), _) if matches!(span.start.space, Space::Pc(_)) => {
+                return fail("\"reverse-stepi\" shows how the wave came here.");
+            }
             (Some(span), _) if span.len <= MAX_BYTES => span,
             (Some(_), _) => return fail(format!("Ask about one element, or at most {MAX_BYTES} bytes.")),
             (_, Content::Unavailable(why)) => return fail(format!("The value is not available: {why}.")),
@@ -103,7 +108,9 @@ impl Debugger<'_> {
         let mut probe = LastWrite { span, wave, before: bytes.clone(), after: bytes, found: None };
         let edit = self.stepper.last_edit(span);
         let outcome = search(&mut self.stepper, &self.interrupt, wave, &mut probe, |probe| probe.found.is_some());
-        let Some((time, write)) = probe.found.filter(|(time, _)| matches!(outcome, Search::Found) && edit.is_none_or(|edit| edit <= *time)) else {
+        let Some((time, write)) =
+            probe.found.filter(|(time, _)| matches!(outcome, Search::Found) && edit.is_none_or(|edit| edit <= *time))
+        else {
             self.stepper.seek(now);
             self.focus = focus;
             return match outcome {
@@ -117,7 +124,8 @@ impl Debugger<'_> {
         let inputs = self.stepper.inputs(&write);
         let cx = self.context();
         let inputs: Vec<_> = inputs.into_iter().map(|input| describe(&cx, input, &value.ty)).collect();
-        let part = (write.span != span).then(|| format!("{} of its {} bytes, at {}", write.span.len, span.len, cx.name_span(write.span)));
+        let part = (write.span != span)
+            .then(|| format!("{} of its {} bytes, at {}", write.span.len, span.len, cx.name_span(write.span)));
         self.trail = Some(Trail { time, inputs: inputs.clone() });
         Ok(Explanation { name, shown, origin: Origin::Instruction { lane: write.lane, part, inputs } })
     }
@@ -133,9 +141,16 @@ impl Debugger<'_> {
             return fail("Say what to ask about, as in \"why $v1[5]\", \"why out[3]\" or \"why local#0x40\".");
         };
         let value = match number.map(|number| (number, inputs.get(number.wrapping_sub(1)))) {
-            Some((_, Some(input))) => input.value.clone().ok_or_else(|| Error(format!("Nothing wrote that input: it is {}.", input.shown)))?,
-            Some((number, None)) => return fail(format!("There is no input {number}: the instruction has {}.", inputs.len())),
-            None => inputs.iter().find_map(|input| input.value.clone()).ok_or_else(|| Error("The instruction has no input that anything wrote.".into()))?,
+            Some((_, Some(input))) => {
+                input.value.clone().ok_or_else(|| Error(format!("Nothing wrote that input: it is {}.", input.shown)))?
+            }
+            Some((number, None)) => {
+                return fail(format!("There is no input {number}: the instruction has {}.", inputs.len()));
+            }
+            None => inputs
+                .iter()
+                .find_map(|input| input.value.clone())
+                .ok_or_else(|| Error("The instruction has no input that anything wrote.".into()))?,
         };
         self.why_value(value)
     }
@@ -151,7 +166,8 @@ impl Debugger<'_> {
             stop?
         };
         let Stop::Finished(Judgement { first_wrong: Some(wrong), .. }) = &stop else { return Ok((stop, None)) };
-        let (element, buffer) = (Scalar::named(&wrong.element, self.stepper.target()), &mut self.known.buffers[wrong.buffer]);
+        let (element, buffer) =
+            (Scalar::named(&wrong.element, self.stepper.target()), &mut self.known.buffers[wrong.buffer]);
         let location = Location::global(buffer.address + wrong.byte);
         let value = Value::new(Type::Scalar(element.unwrap_or(buffer.element)), Content::Stored(location));
         Ok((stop, Some(value)))
@@ -173,7 +189,9 @@ fn never_written(span: Span, shown: &str) -> &'static str {
 fn describe(cx: &Context<'_, '_>, stepping::Input { role, source, element }: stepping::Input, result: &Type) -> Input {
     let typed = |raw: Value| match element {
         Some(element) => view(&raw, element).unwrap_or(raw),
-        None if ["memory", "data"].contains(&role.as_str()) && raw.ty.bits() == result.bits() => raw.part(result.clone(), 0),
+        None if ["memory", "data"].contains(&role.as_str()) && raw.ty.bits() == result.bits() => {
+            raw.part(result.clone(), 0)
+        }
         None => raw,
     };
     let (name, shown, value) = match source {
@@ -183,9 +201,12 @@ fn describe(cx: &Context<'_, '_>, stepping::Input { role, source, element }: ste
         }
         Source::Bytes(span, bit) => {
             let whole = Value::new(Type::raw(8 * span.len), Content::Stored(span.start));
-            let narrow = element.filter(|element| element.bits() < 8).map(|element| whole.part(Type::Scalar(element), bit as i64));
+            let narrow = element
+                .filter(|element| element.bits() < 8)
+                .map(|element| whole.part(Type::Scalar(element), bit as i64));
             let mut value = narrow.unwrap_or_else(|| typed(whole));
-            if let Some(buffer) = cx.known.buffer_at(span.start.offset).filter(|buffer| u64::from(buffer.element.bits()) == 8 * span.len)
+            if let Some(buffer) =
+                cx.known.buffer_at(span.start.offset).filter(|buffer| u64::from(buffer.element.bits()) == 8 * span.len)
                 && span.start.space == Space::Global
                 && !matches!(buffer.element, Scalar::Bits(_))
             {

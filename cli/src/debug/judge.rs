@@ -29,7 +29,8 @@ impl<'a> Outputs<'a> {
                 elements[index].get_or_insert(element.to_string());
             }
         }
-        let contents: Vec<_> = prepared.launch.buffers.iter_mut().map(|buffer| std::mem::take(&mut buffer.bytes)).collect();
+        let contents: Vec<_> =
+            prepared.launch.buffers.iter_mut().map(|buffer| std::mem::take(&mut buffer.bytes)).collect();
         let mut launch = prepared.launch.clone();
         launch.buffers.iter_mut().zip(contents).for_each(|(buffer, bytes)| buffer.bytes = bytes);
         (Self { kernel, case, prepared }, launch, elements)
@@ -44,14 +45,20 @@ impl<'a> Outputs<'a> {
         let mut printed = Vec::new();
         kernel.deliver(prepared, run, &mut record, Some(&mut printed))?;
         // The case's own come after the run's findings, which have each been shown.
-        let mut diagnostics: Vec<_> = record.diagnostics.iter().filter(|diagnostic| diagnostic.kind() == Some("mismatch")).cloned().collect();
+        let mut diagnostics: Vec<_> =
+            record.diagnostics.iter().filter(|diagnostic| diagnostic.kind() == Some("mismatch")).cloned().collect();
         diagnostics.extend(record.caveat().map(|caveat| Diagnostic::new(Severity::Note, caveat)));
         let mismatch = case.and_then(|case| case.first_mismatch(prepared));
         let first_wrong = mismatch.and_then(|mismatch| {
             let buffer = index_of(prepared, &mismatch.buffer)?;
             Some(WrongElement { buffer, byte: mismatch.byte as u64, element: mismatch.element.to_string() })
         });
-        Ok(Judgement { verdict: record.verdict, printed: String::from_utf8_lossy(&printed).into(), diagnostics, first_wrong })
+        Ok(Judgement {
+            verdict: record.verdict,
+            printed: String::from_utf8_lossy(&printed).into(),
+            diagnostics,
+            first_wrong,
+        })
     }
 }
 
@@ -68,6 +75,11 @@ impl Judge for Outputs<'_> {
         self.prepared.launch.buffers.iter_mut().zip(buffers).for_each(|(buffer, bytes)| buffer.bytes = bytes);
         let judgement = self.conclude(run);
         self.prepared.launch.buffers.iter_mut().for_each(|buffer| buffer.bytes = Vec::new());
-        judgement.unwrap_or_else(|Refusal(diagnostics)| Judgement { verdict: Verdict::Invalid, printed: String::new(), diagnostics, first_wrong: None })
+        judgement.unwrap_or_else(|Refusal(diagnostics)| Judgement {
+            verdict: Verdict::Invalid,
+            printed: String::new(),
+            diagnostics,
+            first_wrong: None,
+        })
     }
 }

@@ -24,7 +24,11 @@ global_store_dword v1, v3, s[8:9]";
 /// Standard output and standard error as they come, with each command before its reply. Also gives the status.
 fn transcript(mut command: Command, commands: &[&str]) -> (String, Option<i32>) {
     let (mut reader, writer) = std::io::pipe().unwrap();
-    command.arg("--batch").args(commands.iter().flat_map(|line| ["-ex".into(), format!("echo (wavetank) {line}"), "-ex".into(), line.to_string()]));
+    command.arg("--batch").args(
+        commands
+            .iter()
+            .flat_map(|line| ["-ex".into(), format!("echo (wavetank) {line}"), "-ex".into(), line.to_string()]),
+    );
     let mut child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
     drop(command);
     let mut text = String::new();
@@ -44,7 +48,14 @@ fn check(folder: &Folder, arguments: &str, script: &str) -> Option<i32> {
             Some(part) => assert!(reply.contains(part), "`{part}` is not in `{reply}`:\n{text}"),
             None => {
                 let whole = replies.next().unwrap_or_else(|| panic!("no reply to `{line}`:\n{text}"));
-                reply = whole.split_once('\n').unwrap().1.split_whitespace().flat_map(|word| [word, " "]).collect::<String>() + "END";
+                reply = whole
+                    .split_once('\n')
+                    .unwrap()
+                    .1
+                    .split_whitespace()
+                    .flat_map(|word| [word, " "])
+                    .collect::<String>()
+                    + "END";
             }
         }
     }
@@ -133,7 +144,11 @@ fn steps_go_by_lines_into_macros_and_over_calls() {
 
 #[test]
 fn a_chosen_wave_steps_alone() {
-    check(&Folder::with_kernel(LOOP), LAUNCH, "wave 1\nstepi 2\nprint $_time\n> = 2 END\nwave 1,0,0/0\n> not started\nstepi\nprint $_steps\n> = 1 END");
+    check(
+        &Folder::with_kernel(LOOP),
+        LAUNCH,
+        "wave 1\nstepi 2\nprint $_time\n> = 2 END\nwave 1,0,0/0\n> not started\nstepi\nprint $_steps\n> = 1 END",
+    );
 }
 
 #[test]
@@ -195,13 +210,18 @@ fn a_fault_leaves_the_state_as_it_was_before_its_instruction() {
         > has finished
         print out
         > {0, 1, 2, 3}";
-    let status = check(&Folder::with_kernel("global_store_dword v1, v0, s[8:9]"), "k.s --groups 1 --block 8 --buffer out=zeros:16 --arg @out", script);
+    let status = check(
+        &Folder::with_kernel("global_store_dword v1, v0, s[8:9]"),
+        "k.s --groups 1 --block 8 --buffer out=zeros:16 --arg @out",
+        script,
+    );
     assert_eq!(status, Some(1));
 }
 
 #[test]
 fn a_check_stops_at_its_instruction_each_time() {
-    let folder = Folder::with_kernel("global_load_dword v2, v1, s[8:9]\nglobal_store_dword v1, v0, s[8:9]\nv_add_u32 v2, 9, v2");
+    let folder =
+        Folder::with_kernel("global_load_dword v2, v1, s[8:9]\nglobal_store_dword v1, v0, s[8:9]\nv_add_u32 v2, 9, v2");
     let script = "continue
         > error[waitcnt]
         > 6 v_add_u32
@@ -222,7 +242,10 @@ fn a_check_stops_at_its_instruction_each_time() {
         > error[waitcnt]";
     assert_eq!(check(&folder, &format!("{LAUNCH} --check waitcnt"), script), Some(1));
     let folder = folder.with("reviewed", "wavetank-suppressions 1\nwaitcnt k.s:6");
-    assert_eq!(check(&folder, &format!("{LAUNCH} --check waitcnt --suppress reviewed"), "continue\n> has finished"), Some(0));
+    assert_eq!(
+        check(&folder, &format!("{LAUNCH} --check waitcnt --suppress reviewed"), "continue\n> has finished"),
+        Some(0)
+    );
 }
 
 #[test]
@@ -286,7 +309,8 @@ fn commands_come_from_a_file_or_a_pipe_and_buffers_are_saved_at_the_end() {
 #[test]
 fn ctrl_c_stops_a_running_kernel() {
     let folder = Folder::with_kernel("spin: s_add_u32 s10, s10, 1\ns_branch spin");
-    let mut command = folder.command(&format!("debug {LAUNCH} --max-steps 0xffffffffffff --batch -ex continue -ex rsi -ex bt"));
+    let mut command =
+        folder.command(&format!("debug {LAUNCH} --max-steps 0xffffffffffff --batch -ex continue -ex rsi -ex bt"));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();

@@ -28,9 +28,15 @@ impl Console<'_> {
         let (kind, number, symbols) = (breakpoint.kind(), breakpoint.number, &self.debugger.known.symbols);
         self.say(match &breakpoint.trigger {
             Trigger::Sites(sites) => {
-                let line = symbols.line_of(sites[0]).map(|line| format!(": file {}, line {}", short_path(&line.file), line.number));
+                let line = symbols
+                    .line_of(sites[0])
+                    .map(|line| format!(": file {}, line {}", short_path(&line.file), line.number));
                 let more = if sites.len() > 1 { format!(" ({} locations)", sites.len()) } else { String::new() };
-                format!("{kind} {number} at {}{}.{more}", symbols.name_address(sites[0].address), line.unwrap_or_default())
+                format!(
+                    "{kind} {number} at {}{}.{more}",
+                    symbols.name_address(sites[0].address),
+                    line.unwrap_or_default()
+                )
             }
             Trigger::Mnemonics(names) => format!("{kind} {number} at each {}.", names.join(", ")),
             Trigger::Watch(_) => format!("{kind} {number}: {}", breakpoint.text),
@@ -41,7 +47,11 @@ impl Console<'_> {
     fn breakpoint_numbers(&self, text: &str) -> Result<Vec<usize>> {
         let known: Vec<_> = self.debugger.breakpoints.all.iter().map(|breakpoint| breakpoint.number).collect();
         let (word, rest) = first_word(text);
-        parse_numbers(if !word.is_empty() && "breakpoints".starts_with(word) { rest } else { text }, &known, "breakpoint")
+        parse_numbers(
+            if !word.is_empty() && "breakpoints".starts_with(word) { rest } else { text },
+            &known,
+            "breakpoint",
+        )
     }
 
     /// The breakpoint that the first word names, and the rest.
@@ -62,10 +72,18 @@ impl Console<'_> {
     pub(super) fn clear(&mut self, place: &str) -> Result<()> {
         let sites = self.debugger.parse_place(place);
         let is_there = |breakpoint: &mut Breakpoint| match (&breakpoint.trigger, &sites) {
-            (Trigger::Sites(own), Ok(sites)) => own.iter().any(|own| sites.iter().any(|site| site.address == own.address)),
+            (Trigger::Sites(own), Ok(sites)) => {
+                own.iter().any(|own| sites.iter().any(|site| site.address == own.address))
+            }
             (trigger, _) => matches!(trigger, Trigger::Mnemonics(_)) && breakpoint.text == place,
         };
-        let numbers: Vec<_> = self.debugger.breakpoints.all.extract_if(.., is_there).map(|breakpoint| breakpoint.number.to_string()).collect();
+        let numbers: Vec<_> = self
+            .debugger
+            .breakpoints
+            .all
+            .extract_if(.., is_there)
+            .map(|breakpoint| breakpoint.number.to_string())
+            .collect();
         if numbers.is_empty() {
             return sites.and_then(|_| fail("No breakpoint is there."));
         }
@@ -102,7 +120,13 @@ impl Console<'_> {
         for breakpoint in self.debugger.breakpoints.all.iter().filter(is_listed) {
             let state = if breakpoint.is_enabled { "y" } else { "n" };
             let (number, hits) = (breakpoint.number.to_string(), breakpoint.hits.get().to_string());
-            rows.push(vec![number, breakpoint.kind().to_lowercase(), state.into(), hits, self.describe_breakpoint(breakpoint)]);
+            rows.push(vec![
+                number,
+                breakpoint.kind().to_lowercase(),
+                state.into(),
+                hits,
+                self.describe_breakpoint(breakpoint),
+            ]);
         }
         match rows.len() {
             1 => self.say(if only_watchpoints { "No watchpoints." } else { "No breakpoints or watchpoints." }),
@@ -120,7 +144,9 @@ impl Console<'_> {
                 format!("{}{more}{line}", symbols.name_address(sites[0].address))
             }
             Trigger::Mnemonics(names) => format!("each {}", names.join(", ")),
-            Trigger::Watch(Watched::Register(wave, ..) | Watched::Expression(wave, ..)) => format!("{} of wave {wave}", breakpoint.text),
+            Trigger::Watch(Watched::Register(wave, ..) | Watched::Expression(wave, ..)) => {
+                format!("{} of wave {wave}", breakpoint.text)
+            }
             Trigger::Watch(Watched::Stored(value, _)) => {
                 let owner = value.span().and_then(|span| self.debugger.stepper.owner(span.start.space));
                 format!("{}{}", breakpoint.text, owner.map(|wave| format!(" of wave {wave}")).unwrap_or_default())
@@ -129,7 +155,11 @@ impl Console<'_> {
         parts.extend(breakpoint.waves.as_ref().map(|(waves, _)| format!("only in {waves}")));
         parts.extend(breakpoint.lane.map(|lane| format!("only in lane {lane}")));
         parts.extend(breakpoint.condition.as_ref().map(|(text, _)| format!("if {text}")));
-        parts.extend(Some(breakpoint.ignores.get()).filter(|&ignores| ignores > 0).map(|ignores| format!("ignoring {ignores} more")));
+        parts.extend(
+            Some(breakpoint.ignores.get())
+                .filter(|&ignores| ignores > 0)
+                .map(|ignores| format!("ignoring {ignores} more")),
+        );
         parts.join(", ")
     }
 }

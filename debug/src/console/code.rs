@@ -17,18 +17,27 @@ impl Console<'_> {
         let (symbols, view) = (&self.debugger.known.symbols, self.debugger.view().ok());
         let (mut lines, mut last) = (Vec::new(), None);
         for step in steps {
-            let line = symbols.line_of(symbols.site(step.address)).filter(|line| with_source && last.as_ref() != Some(line));
+            let line =
+                symbols.line_of(symbols.site(step.address)).filter(|line| with_source && last.as_ref() != Some(line));
             if let Some(line) = line {
-                lines.extend((last.is_none_or(|last: Line| last.file != line.file)).then(|| format!("{}:", short_path(&line.file))));
+                lines.extend(
+                    (last.is_none_or(|last: Line| last.file != line.file))
+                        .then(|| format!("{}:", short_path(&line.file))),
+                );
                 lines.push(format!("{}\t{}", line.number, symbols.line_text(&line)));
                 last = Some(line);
             }
             let mark = if view.as_ref().is_some_and(|view| view.pc() == step.address) { "=>" } else { "  " };
             let mut bytes = Vec::new();
             step.inst.iter().filter(|_| with_bytes).for_each(|inst| inst.encode(&mut bytes));
-            let words: String = bytes.as_chunks().0.iter().map(|&word| format!("{:08x} ", u32::from_le_bytes(word))).collect();
+            let words: String =
+                bytes.as_chunks().0.iter().map(|&word| format!("{:08x} ", u32::from_le_bytes(word))).collect();
             let (name, text) = (symbols.name_address(step.address), symbols.text_of(step, view.as_ref()));
-            lines.push(format!("{mark} {:#x} <{name}>:\t{words:<width$}{text}", step.address, width = 18 * usize::from(with_bytes)));
+            lines.push(format!(
+                "{mark} {:#x} <{name}>:\t{words:<width$}{text}",
+                step.address,
+                width = 18 * usize::from(with_bytes)
+            ));
         }
         lines
     }
@@ -48,14 +57,17 @@ impl Console<'_> {
                 let start = debugger.parse_code_address(start)?;
                 let end = match end.trim().strip_prefix('+') {
                     Some(bytes) => start.saturating_add_signed(debugger.parse_integer(bytes)?),
-                    None => debugger.parse_code_address(end).or_else(|_| debugger.parse_integer(end).map(|end| end as u64))?,
+                    None => debugger
+                        .parse_code_address(end)
+                        .or_else(|_| debugger.parse_integer(end).map(|end| end as u64))?,
                 };
                 let from = &symbols.code()[symbols.index_of(start).unwrap_or(0)..];
                 (format!("from {start:#x} to {end:#x}"), &from[..from.partition_point(|step| step.address < end)])
             }
             None => {
                 let address = debugger.parse_place(text)?.first().map_or(0, |site| site.address);
-                let name = symbols.symbol_at(address).ok_or_else(|| Error(format!("No function contains {address:#x}.")))?.0;
+                let name =
+                    symbols.symbol_at(address).ok_or_else(|| Error(format!("No function contains {address:#x}.")))?.0;
                 (format!("for function {name}"), symbols.function_at(address))
             }
         };
@@ -67,28 +79,44 @@ impl Console<'_> {
     }
 
     fn line_of_place(&self, text: &str) -> Result<Line> {
-        let (debugger, no_lines) = (&self.debugger, || Error("The code has no source line there. Compile it with -g, or use \"disassemble\".".into()));
+        let (debugger, no_lines) = (&self.debugger, || {
+            Error("The code has no source line there. Compile it with -g, or use \"disassemble\".".into())
+        });
         match (text, debugger.parse_line(text)) {
             ("" | "." | "-", _) => debugger.current_line().ok_or_else(no_lines),
             (_, Some(line)) => line,
-            _ => debugger.parse_place(text)?.first().and_then(|&site| debugger.known.symbols.line_of(site)).ok_or_else(no_lines),
+            _ => debugger
+                .parse_place(text)?
+                .first()
+                .and_then(|&site| debugger.known.symbols.line_of(site))
+                .ok_or_else(no_lines),
         }
     }
 
     pub(super) fn list(&mut self, text: &str) -> Result<()> {
-        let before = |line: &Line, lines: usize| Line { number: line.number.saturating_sub(lines).max(1), ..line.clone() };
+        let before =
+            |line: &Line, lines: usize| Line { number: line.number.saturating_sub(lines).max(1), ..line.clone() };
         let (first, end) = match (text, text.split_once(','), &self.listed) {
             ("" | "+", _, Some((first, end))) => (Line { number: *end, ..first.clone() }, None),
-            ("-", _, Some((first, _))) if first.number == 1 => return fail(format!("Already at the start of {}.", short_path(&first.file))),
+            ("-", _, Some((first, _))) if first.number == 1 => {
+                return fail(format!("Already at the start of {}.", short_path(&first.file)));
+            }
             ("-", _, Some((first, _))) => (before(first, LISTED_LINES), Some(first.number)),
             (_, Some(("", last)), _) => (before(&self.line_of_place(last.trim())?, LISTED_LINES - 1), None),
             (_, Some((first, "")), _) => (self.line_of_place(first.trim())?, None),
-            (_, Some((first, last)), _) => (self.line_of_place(first.trim())?, Some(self.line_of_place(last.trim())?.number.saturating_add(1))),
+            (_, Some((first, last)), _) => {
+                (self.line_of_place(first.trim())?, Some(self.line_of_place(last.trim())?.number.saturating_add(1)))
+            }
             _ => (before(&self.line_of_place(text)?, LISTED_LINES / 2), None),
         };
         let lines = self.debugger.known.symbols.source(&first.file).map_err(Error)?;
         if first.number > lines.len() {
-            return fail(format!("Line number {} out of range; \"{}\" has {} lines.", first.number, short_path(&first.file), lines.len()));
+            return fail(format!(
+                "Line number {} out of range; \"{}\" has {} lines.",
+                first.number,
+                short_path(&first.file),
+                lines.len()
+            ));
         }
         let end = end.unwrap_or(first.number + LISTED_LINES).min(lines.len() + 1);
         self.say_all((first.number..end).map(|number| format!("{number}\t{}", lines[number - 1])));
@@ -110,7 +138,8 @@ impl Console<'_> {
     }
 
     pub(super) fn backtrace(&mut self, text: &str) -> Result<()> {
-        let (full, words): (Vec<_>, Vec<_>) = text.split_whitespace().partition(|word| word.trim_start_matches('-') == "full");
+        let (full, words): (Vec<_>, Vec<_>) =
+            text.split_whitespace().partition(|word| word.trim_start_matches('-') == "full");
         let limit = if words.is_empty() { MAX_FRAMES as i64 } else { self.debugger.parse_integer(&words.join(" "))? };
         self.debugger.view()?;
         let (frames, cx) = (self.debugger.frames(self.debugger.focus.wave), self.debugger.context());
@@ -118,8 +147,17 @@ impl Console<'_> {
         let skipped = if limit < 0 { frames.len().saturating_sub(most) } else { 0 };
         for (number, frame) in frames.iter().enumerate().skip(skipped).take(most) {
             let kind = if self.debugger.known.symbols.is_assembly() { " [macro]" } else { " [inlined]" };
-            lines.push(format!("#{number:<2} {}{}", describe_frame(&cx, frame), if frame.level > 0 { kind } else { "" }));
-            lines.extend(self.variable_lines(frame, false).into_iter().filter(|_| !full.is_empty()).map(|line| format!("        {line}")));
+            lines.push(format!(
+                "#{number:<2} {}{}",
+                describe_frame(&cx, frame),
+                if frame.level > 0 { kind } else { "" }
+            ));
+            lines.extend(
+                self.variable_lines(frame, false)
+                    .into_iter()
+                    .filter(|_| !full.is_empty())
+                    .map(|line| format!("        {line}")),
+            );
         }
         lines.extend((skipped + most < frames.len()).then(|| "(More stack frames follow...)".into()));
         self.say_all(lines);
@@ -137,12 +175,14 @@ impl Console<'_> {
     }
 
     pub(super) fn frame(&mut self, text: &str) -> Result<()> {
-        let number = if text.is_empty() { self.debugger.focus.frame as i64 } else { self.debugger.parse_integer(text)? };
+        let number =
+            if text.is_empty() { self.debugger.focus.frame as i64 } else { self.debugger.parse_integer(text)? };
         self.select_frame(usize::try_from(number).map_err(|_| Error(format!("No frame at level {number}.")))?)
     }
 
     pub(super) fn move_frame(&mut self, text: &str, direction: isize) -> Result<()> {
-        let (selected, last) = (self.debugger.focus.frame, self.debugger.frames(self.debugger.focus.wave).len().saturating_sub(1));
+        let (selected, last) =
+            (self.debugger.focus.frame, self.debugger.frames(self.debugger.focus.wave).len().saturating_sub(1));
         match selected.saturating_add_signed(direction * self.parse_count(text)? as isize).min(last) {
             number if number != selected => self.select_frame(number),
             _ if direction > 0 => fail("Initial frame selected; you can't go up."),

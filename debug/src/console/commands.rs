@@ -36,7 +36,14 @@ pub(super) struct Command {
 }
 
 /// `names` is the name, then its aliases.
-const fn command(names: &'static [&'static str], arguments: &'static str, repeat: Repeat, takes: Takes, run: Run, help: &'static str) -> Command {
+const fn command(
+    names: &'static [&'static str],
+    arguments: &'static str,
+    repeat: Repeat,
+    takes: Takes,
+    run: Run,
+    help: &'static str,
+) -> Command {
     Command { name: names[0], aliases: names.split_at(1).1, arguments, help, repeat, takes, run }
 }
 
@@ -201,7 +208,8 @@ pub(super) fn find(commands: &'static [Command], typed: &str, prefix: &str) -> R
     match commands.iter().filter(|command| names(command).any(|own| own.starts_with(&name))).collect::<Vec<_>>()[..] {
         [command] => Ok(command),
         [] => {
-            let hint = Some(suggest(&name, commands.iter().map(|command| command.name))).filter(|hint| !hint.is_empty());
+            let hint =
+                Some(suggest(&name, commands.iter().map(|command| command.name))).filter(|hint| !hint.is_empty());
             let hint = hint.unwrap_or_else(|| format!(" Try \"{}\".", format!("help {prefix}").trim_end()));
             fail(format!("Undefined {prefix}command: \"{typed}\".{hint}"))
         }
@@ -221,7 +229,9 @@ impl Console<'_> {
             Some(_) if !rest.is_empty() => (find(INFO, rest, "info ")?, "info "),
             _ => {
                 let (commands, prefix) = if command.is_some() { (INFO, "info ") } else { (COMMANDS, "") };
-                let row = |command: &Command| vec![format!("{prefix}{}", command.name), command.help.lines().take(1).collect()];
+                let row = |command: &Command| {
+                    vec![format!("{prefix}{}", command.name), command.help.lines().take(1).collect()]
+                };
                 self.say_all(table(&commands.iter().map(row).collect::<Vec<_>>()));
                 return Ok(());
             }

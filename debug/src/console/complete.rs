@@ -35,7 +35,8 @@ impl Console<'_> {
 
     fn expression_words(&self) -> BTreeSet<String> {
         let (cx, stepper) = (self.debugger.context(), &self.debugger.stepper);
-        let registers = scalar_registers(stepper, true).into_iter().chain(vector_registers(stepper)).map(|(name, _)| name);
+        let registers =
+            scalar_registers(stepper, true).into_iter().chain(vector_registers(stepper)).map(|(name, _)| name);
         let own: Vec<_> = cx.known.symbols.register_names(cx.pc()).into_keys().map(str::to_owned).collect();
         let fixed = SPECIAL_REGISTERS.into_iter().chain(VARIABLES).map(str::to_owned);
         let dollars = registers.chain(fixed).chain(own.clone()).chain(cx.known.conveniences.keys().cloned());
@@ -48,7 +49,9 @@ impl Console<'_> {
     fn place_words(&self) -> BTreeSet<String> {
         let symbols = &self.debugger.known.symbols;
         let mut words = symbols.code_names();
-        words.extend(symbols.files().iter().filter_map(|file| Some(format!("{}:", Path::new(&**file).file_name()?.to_str()?))));
+        words.extend(
+            symbols.files().iter().filter_map(|file| Some(format!("{}:", Path::new(&**file).file_name()?.to_str()?))),
+        );
         words.extend(self.debugger.mnemonics().into_iter().map(str::to_owned));
         words
     }

@@ -41,7 +41,9 @@ impl Console<'_> {
         let (cx, insists) = (self.debugger.context(), format.letter == Some('m'));
         let matrix = match expr {
             Expr::Dollar(name) => matrix::named(&cx, name).transpose()?,
-            Expr::Register(register, None) if register.file().is_vector() && (insists || format == Format::default()) => {
+            Expr::Register(register, None)
+                if register.file().is_vector() && (insists || format == Format::default()) =>
+            {
                 matrix::in_registers(&cx, *register, insists)
             }
             _ => None,
@@ -105,7 +107,8 @@ impl Console<'_> {
     }
 
     pub(super) fn undisplay(&mut self, text: &str) -> Result<()> {
-        let numbers = parse_numbers(text, &self.displays.iter().map(|display| display.number).collect::<Vec<_>>(), "display")?;
+        let numbers =
+            parse_numbers(text, &self.displays.iter().map(|display| display.number).collect::<Vec<_>>(), "display")?;
         self.displays.retain(|display| !numbers.contains(&display.number));
         Ok(())
     }

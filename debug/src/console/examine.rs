@@ -40,7 +40,8 @@ impl Console<'_> {
     pub(super) fn examine_lines(&self, mut format: Format, address: &Expr) -> Result<(Vec<String>, Examined)> {
         let cx = self.debugger.context();
         let value = cx.evaluate(address)?;
-        let own = if let Ok(Type::Scalar(own)) = cx.target(&value).map(|target| target.ty) { own } else { Scalar::Bits(32) };
+        let own =
+            if let Ok(Type::Scalar(own)) = cx.target(&value).map(|target| target.ty) { own } else { Scalar::Bits(32) };
         let is_open = format.size.is_none() && format.element.is_none();
         if is_open && (format.letter.is_none() || format.letter == Some('f') && matches!(own, Scalar::Float(_))) {
             format.element = Some(own);
@@ -94,7 +95,9 @@ impl Console<'_> {
         let (cx, mut lines) = (self.debugger.context(), Vec::new());
         cx.read(at, &mut [0])?;
         for _ in 0..count {
-            let bytes: Vec<_> = (0..MAX_STRING).map_while(|offset| cx.byte(&Content::Stored(at), offset).filter(|&byte| byte != 0)).collect();
+            let bytes: Vec<_> = (0..MAX_STRING)
+                .map_while(|offset| cx.byte(&Content::Stored(at), offset).filter(|&byte| byte != 0))
+                .collect();
             lines.push(format!("{}:\t\"{}\"", cx.name_location(at), bytes.escape_ascii()));
             at = at.after((bytes.len() as u64 + 1).min(MAX_STRING));
         }

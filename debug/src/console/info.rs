@@ -17,7 +17,9 @@ impl Console<'_> {
     pub(super) fn info_registers(&mut self, text: &str) -> Result<()> {
         let (format, text) = Format::parse(text, self.debugger.stepper.target())?;
         let (stepper, view) = (&self.debugger.stepper, self.debugger.view()?);
-        let named = |registers: Vec<(String, Reg)>| registers.into_iter().map(|(name, register)| (name, Expr::Register(register, None)));
+        let named = |registers: Vec<(String, Reg)>| {
+            registers.into_iter().map(|(name, register)| (name, Expr::Register(register, None)))
+        };
         let pc = [("pc".to_owned(), Expr::Dollar("pc".into()))];
         let (scalars, vectors) = (named(scalar_registers(stepper, text == "all")), named(vector_registers(stepper)));
         let registers: Vec<_> = match text {
@@ -26,7 +28,9 @@ impl Console<'_> {
             "vector" => vectors.collect(),
             _ => {
                 let names = text.split_whitespace().map(|name| name.trim_start_matches('$'));
-                names.map(|name| Ok((name.to_owned(), self.debugger.parse(&format!("${name}"))?))).collect::<Result<_>>()?
+                names
+                    .map(|name| Ok((name.to_owned(), self.debugger.parse(&format!("${name}"))?)))
+                    .collect::<Result<_>>()?
             }
         };
         let mut rows = Vec::new();
@@ -46,12 +50,19 @@ impl Console<'_> {
             rows.push((name, expr.register().map(Reg::file), lines));
         }
         // Most of a large file has never been written.
-        let is_alike = |a: &(String, _, _), b: &(String, _, _)| a.1 == b.1 && a.2 == b.2 && ["", "all", "general", "scalar", "vector"].contains(&text);
+        let is_alike = |a: &(String, _, _), b: &(String, _, _)| {
+            a.1 == b.1 && a.2 == b.2 && ["", "all", "general", "scalar", "vector"].contains(&text)
+        };
         let mut lines = Vec::new();
         for run in rows.chunk_by(is_alike) {
             let joined = [(format!("{}-{}", run[0].0, run[run.len() - 1].0), None, run[0].2.clone())];
             for (name, _, shown) in if run.len() > 3 { &joined } else { run } {
-                lines.extend(shown.iter().enumerate().map(|(index, line)| format!("{:<12} {line}", if index == 0 { name } else { "" })));
+                lines.extend(
+                    shown
+                        .iter()
+                        .enumerate()
+                        .map(|(index, line)| format!("{:<12} {line}", if index == 0 { name } else { "" })),
+                );
             }
         }
         drop(view);
@@ -60,9 +71,11 @@ impl Console<'_> {
     }
 
     pub(super) fn info_waves(&mut self) -> Result<()> {
-        let (stepper, symbols, focus) = (&self.debugger.stepper, &self.debugger.known.symbols, self.debugger.focus.wave);
+        let (stepper, symbols, focus) =
+            (&self.debugger.stepper, &self.debugger.known.symbols, self.debugger.focus.wave);
         let waves = crate::inventory::listed_waves(stepper, focus, MAX_WAVES);
-        let mut rows = vec![["  Id", "Workgroup", "Wave", "State", "EXEC", "Steps", "Place"].map(String::from).to_vec()];
+        let mut rows =
+            vec![["  Id", "Workgroup", "Wave", "State", "EXEC", "Steps", "Place"].map(String::from).to_vec()];
         for view in waves.iter().filter_map(|&wave| stepper.wave(wave)) {
             let [x, y, z] = stepper.group_id(view.id / stepper.waves_per_group());
             let line = symbols.line_of(symbols.site(view.pc())).map(|line| format!(" at {line}")).unwrap_or_default();
@@ -82,7 +95,11 @@ impl Console<'_> {
             (started - resident as u64, "in workgroups that have ended"),
             (stepper.wave_count() - started, "not started"),
         ];
-        let others: Vec<_> = others.iter().filter(|(waves, _)| *waves > 0).map(|(waves, how)| format!("{} {how}", count(*waves, "wave"))).collect();
+        let others: Vec<_> = others
+            .iter()
+            .filter(|(waves, _)| *waves > 0)
+            .map(|(waves, how)| format!("{} {how}", count(*waves, "wave")))
+            .collect();
         self.say_all(table(&rows));
         self.say_all(Some(others.join(", ") + ".").filter(|_| !others.is_empty()));
         Ok(())
@@ -92,9 +109,21 @@ impl Console<'_> {
         let (stepper, focus) = (&self.debugger.stepper, self.debugger.focus);
         let (exec, has_ended) = self.debugger.view().map(|view| (view.exec(), view.state() == WaveState::Ended))?;
         let mut rows = vec![["  Id", "State", "Work-item"].map(String::from).to_vec()];
-        for (lane, [x, y, z]) in (0..stepper.lanes()).filter_map(|lane| Some((lane, stepper.item_id(focus.wave, lane)?))) {
-            let state = if has_ended { "ended" } else if exec >> lane & 1 != 0 { "active" } else { "inactive" };
-            rows.push(vec![format!("{} {lane}", if lane == focus.lane { '*' } else { ' ' }), state.into(), format!("{x},{y},{z}")]);
+        for (lane, [x, y, z]) in
+            (0..stepper.lanes()).filter_map(|lane| Some((lane, stepper.item_id(focus.wave, lane)?)))
+        {
+            let state = if has_ended {
+                "ended"
+            } else if exec >> lane & 1 != 0 {
+                "active"
+            } else {
+                "inactive"
+            };
+            rows.push(vec![
+                format!("{} {lane}", if lane == focus.lane { '*' } else { ' ' }),
+                state.into(),
+                format!("{x},{y},{z}"),
+            ]);
         }
         self.say_all(table(&rows));
         Ok(())
@@ -106,7 +135,11 @@ impl Console<'_> {
         for entries in pending.chunk_by(|a, b| a.counter == b.counter) {
             lines.push(format!("{}: {} in flight, oldest first", entries[0].counter, entries.len()));
             let rows = entries.iter().map(|entry| {
-                vec![format!("  {}", symbols.name_address(entry.address)), entry.inst.to_string(), format!("until {}", entry.wait)]
+                vec![
+                    format!("  {}", symbols.name_address(entry.address)),
+                    entry.inst.to_string(),
+                    format!("until {}", entry.wait),
+                ]
             });
             lines.extend(table(&rows.collect::<Vec<_>>()));
         }
@@ -118,7 +151,8 @@ impl Console<'_> {
     pub(super) fn info_matrix(&mut self, text: &str) -> Result<()> {
         let ((format, name), cx) = (Format::parse(text, self.debugger.stepper.target())?, self.debugger.context());
         let (matrices, mut lines) = (Matrices::nearest(&cx)?, Vec::new());
-        let register = |name: &str| matrices.operands.iter().find(|operand| operand.name == name).map(|operand| operand.register);
+        let register =
+            |name: &str| matrices.operands.iter().find(|operand| operand.name == name).map(|operand| operand.register);
         // Where D replaces C, the registers hold one of them.
         let stale = (register("C") == register("D")).then_some(if matrices.address < cx.pc() { "C" } else { "D" });
         let is_wanted = |own: &str| if name.is_empty() { Some(own) != stale } else { own.eq_ignore_ascii_case(name) };
@@ -135,9 +169,16 @@ impl Console<'_> {
     pub(super) fn info_buffers(&mut self) -> Result<()> {
         let mut rows = vec![["Name", "Address", "Bytes", "Type"].map(String::from).to_vec()];
         for buffer in &self.debugger.known.buffers {
-            rows.push(vec![buffer.names.join(", "), format!("{:#x}", buffer.address), buffer.len.to_string(), buffer.element.to_string()]);
+            rows.push(vec![
+                buffer.names.join(", "),
+                format!("{:#x}", buffer.address),
+                buffer.len.to_string(),
+                buffer.element.to_string(),
+            ]);
         }
-        for ((name, address), bytes) in [("lds", "local#0"), ("scratch", "private_lane#0")].into_iter().zip(self.debugger.stepper.local_bytes()) {
+        for ((name, address), bytes) in
+            [("lds", "local#0"), ("scratch", "private_lane#0")].into_iter().zip(self.debugger.stepper.local_bytes())
+        {
             rows.extend((bytes > 0).then(|| vec![name.into(), address.into(), bytes.to_string()]));
         }
         self.say_all(table(&rows));

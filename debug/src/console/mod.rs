@@ -63,9 +63,23 @@ pub struct Console<'a> {
 
 impl<'a> Console<'a> {
     pub fn new(debugger: Debugger<'a>) -> Self {
-        let (lines, repeat, displays, last_display, bookmarks, before_why, examined, listed, stop, has_quit) = Default::default();
+        let (lines, repeat, displays, last_display, bookmarks, before_why, examined, listed, stop, has_quit) =
+            Default::default();
         let elements = DEFAULT_ELEMENTS;
-        Self { debugger, lines, repeat, displays, last_display, bookmarks, before_why, examined, listed, elements, stop, has_quit }
+        Self {
+            debugger,
+            lines,
+            repeat,
+            displays,
+            last_display,
+            bookmarks,
+            before_why,
+            examined,
+            listed,
+            elements,
+            stop,
+            has_quit,
+        }
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -119,7 +133,9 @@ impl<'a> Console<'a> {
         match command.repeat {
             Repeat::Never => {}
             Repeat::Same => self.repeat = line.to_owned(),
-            Repeat::Onward => self.repeat = format!("{}{}", command.name, if arguments.trim() == "-" { " -" } else { "" }),
+            Repeat::Onward => {
+                self.repeat = format!("{}{}", command.name, if arguments.trim() == "-" { " -" } else { "" })
+            }
         }
         Ok(())
     }

@@ -24,7 +24,8 @@ pub(super) struct Whereabouts {
 
 impl Console<'_> {
     pub(super) fn whereabouts(&self) -> Whereabouts {
-        let frame = self.debugger.context().selected_frame().map(|frame| (frame.calls, frame.level, frame.scope.function));
+        let frame =
+            self.debugger.context().selected_frame().map(|frame| (frame.calls, frame.level, frame.scope.function));
         Whereabouts { wave: self.debugger.focus.wave, lane: self.debugger.focus.lane, frame }
     }
 
@@ -38,7 +39,11 @@ impl Console<'_> {
             Stop::Stepped => {}
             Stop::Hits(hits) => {
                 hits.iter().for_each(|hit| self.report_hit(hit, backwards));
-                let numbers: Vec<_> = hits.iter().filter(|hit| hit.change.is_none()).map(|hit| format!("{} {}, ", hit.kind, hit.number)).collect();
+                let numbers: Vec<_> = hits
+                    .iter()
+                    .filter(|hit| hit.change.is_none())
+                    .map(|hit| format!("{} {}, ", hit.kind, hit.number))
+                    .collect();
                 shows_instruction |= hits.iter().any(|hit| hit.depth.is_none());
                 heading = Some(numbers.concat()).filter(|numbers| !numbers.is_empty());
             }
@@ -60,7 +65,11 @@ impl Console<'_> {
 
     fn report_hit(&mut self, hit: &Hit, backwards: bool) {
         if let Some(problem) = &hit.problem {
-            self.complain(format!("Error in testing the condition of {} {}: {problem}", hit.kind.to_lowercase(), hit.number));
+            self.complain(format!(
+                "Error in testing the condition of {} {}: {problem}",
+                hit.kind.to_lowercase(),
+                hit.number
+            ));
         }
         let Some(Change { what, old, new, address, inst }) = &hit.change else { return };
         self.say(format!("{} {}: {what}", hit.kind, hit.number));
@@ -85,7 +94,10 @@ impl Console<'_> {
             (Verdict::Passed, false) => "",
             _ => ", and did not pass",
         };
-        self.say(format!("[The kernel has finished after {}{outcome}]", count(self.debugger.stepper.time(), "instruction")));
+        self.say(format!(
+            "[The kernel has finished after {}{outcome}]",
+            count(self.debugger.stepper.time(), "instruction")
+        ));
     }
 
     /// The position, then the displays.
@@ -101,7 +113,11 @@ impl Console<'_> {
         let (Ok(view), Some(frame)) = (cx.view(), cx.selected_frame()) else {
             return self.say(format!("[Wave {} has ended]", cx.wave));
         };
-        let mut lines: Vec<_> = heading.unwrap_or(Some(String::new())).map(|heading| heading + &describe_frame(&cx, &frame)).into_iter().collect();
+        let mut lines: Vec<_> = heading
+            .unwrap_or(Some(String::new()))
+            .map(|heading| heading + &describe_frame(&cx, &frame))
+            .into_iter()
+            .collect();
         lines.extend(frame.scope.line.as_ref().map(|line| format!("{}\t{}", line.number, symbols.line_text(line))));
         if (shows_instruction || symbols.is_assembly() || frame.scope.line.is_none()) && !frame.is_caller {
             let inst = view.inst().map_or("(bad)".into(), |inst| inst.to_string());

@@ -35,7 +35,8 @@ impl Console<'_> {
                 break;
             }
         }
-        let by_lines = matches!(motion, Motion::Step | Motion::Next | Motion::Until | Motion::Advance(_) | Motion::Continue);
+        let by_lines =
+            matches!(motion, Motion::Step | Motion::Next | Motion::Until | Motion::Advance(_) | Motion::Continue);
         self.report(stop, &before, !by_lines, backwards);
         Ok(())
     }
@@ -89,7 +90,8 @@ impl Console<'_> {
         self.debugger.go_to(time, focus.wave, None);
         // After a `set`, the wave may be elsewhere at that time.
         let frames = self.debugger.frames(focus.wave).len();
-        self.debugger.focus = if focus.hidden + focus.frame < frames { focus } else { Focus { hidden: 0, frame: 0, ..focus } };
+        self.debugger.focus =
+            if focus.hidden + focus.frame < frames { focus } else { Focus { hidden: 0, frame: 0, ..focus } };
         self.report(Stop::Stepped, &before, true, false);
         Ok(())
     }
@@ -99,7 +101,11 @@ impl Console<'_> {
             self.debugger.choose_wave(self.debugger.parse_wave(text, None)?)?;
         }
         let verb = if text.is_empty() { "Current focus is" } else { "Switching to" };
-        self.say(format!("[{verb} {}, lane {}]", self.debugger.name_wave(self.debugger.focus.wave), self.debugger.focus.lane));
+        self.say(format!(
+            "[{verb} {}, lane {}]",
+            self.debugger.name_wave(self.debugger.focus.wave),
+            self.debugger.focus.lane
+        ));
         self.show_position(None, true);
         Ok(())
     }
@@ -109,7 +115,11 @@ impl Console<'_> {
             self.debugger.focus.lane = self.debugger.context().lane_number(self.debugger.parse_integer(text)?)?;
         }
         let Focus { wave, lane, .. } = self.debugger.focus;
-        let item = self.debugger.stepper.item_id(wave, lane).map_or("no work-item".into(), |[x, y, z]| format!("work-item {x},{y},{z}"));
+        let item = self
+            .debugger
+            .stepper
+            .item_id(wave, lane)
+            .map_or("no work-item".into(), |[x, y, z]| format!("work-item {x},{y},{z}"));
         let state = if self.debugger.view().is_ok_and(|view| view.exec() >> lane & 1 == 0) { ", inactive" } else { "" };
         let verb = if text.is_empty() { "Current focus is" } else { "Switching to" };
         self.say(format!("[{verb} lane {lane} of wave {wave}: {item}{state}]"));

@@ -28,7 +28,9 @@ impl Console<'_> {
                 start = self.here();
                 match wrong {
                     Some(value) => self.debugger.why_value(value)?,
-                    None if has_finished => return fail("No element is wrong. Say what to ask about, as in \"why $v1[5]\"."),
+                    None if has_finished => {
+                        return fail("No element is wrong. Say what to ask about, as in \"why $v1[5]\".");
+                    }
                     None => return Ok(()),
                 }
             }
@@ -49,10 +51,12 @@ impl Console<'_> {
         let lane = lane.map(|lane| format!("lane {lane} of ")).unwrap_or_default();
         let part = part.map(|part| format!(" ({part})")).unwrap_or_default();
         self.say(format!("Written{part} by {lane}{}, here:", self.debugger.name_wave(self.debugger.focus.wave)));
-        let is_plain = self.debugger.known.symbols.is_assembly() && self.debugger.frames(self.debugger.focus.wave).len() == 1;
+        let is_plain =
+            self.debugger.known.symbols.is_assembly() && self.debugger.frames(self.debugger.focus.wave).len() == 1;
         self.show_position(is_plain.then_some(None), true);
         let row = |(input, number): (&Input, usize)| {
-            let value = if input.name.is_empty() { input.shown.clone() } else { format!("{} = {}", input.name, input.shown) };
+            let value =
+                if input.name.is_empty() { input.shown.clone() } else { format!("{} = {}", input.name, input.shown) };
             vec![format!("{number:>3}"), input.role.clone(), value]
         };
         self.say_all(table(&inputs.iter().zip(1..).map(row).collect::<Vec<_>>()));

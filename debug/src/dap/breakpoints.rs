@@ -52,7 +52,8 @@ impl Registry {
 
     /// The reason for a `stopped` event, and the ids.
     pub fn explain(&self, hits: &[Hit]) -> (&'static str, Vec<u64>) {
-        let entries: Vec<_> = self.entries.iter().filter(|entry| hits.iter().any(|hit| hit.number == entry.number)).collect();
+        let entries: Vec<_> =
+            self.entries.iter().filter(|entry| hits.iter().any(|hit| hit.number == entry.number)).collect();
         let reason = match entries.first().map(|entry| entry.group.0.as_str()) {
             _ if hits[0].change.is_some() => "data breakpoint",
             Some("setFunctionBreakpoints") => "function breakpoint",
@@ -89,7 +90,8 @@ impl Session<'_, '_> {
                     let site = if let Trigger::Sites(sites) = &breakpoint.trigger { Some(sites[0]) } else { None };
                     let number = self.console.debugger.breakpoints.add(breakpoint).number;
                     self.client.breakpoints.entries.push(Entry { group: group(request), id, number });
-                    let (source, line) = self.source_of(site.and_then(|site| self.console.debugger.known.symbols.line_of(site)));
+                    let (source, line) =
+                        self.source_of(site.and_then(|site| self.console.debugger.known.symbols.line_of(site)));
                     let address = site.map(|site| format!("{:#x}", site.address));
                     json!({"id": id, "verified": true, "source": source, "line": line, "instructionReference": address})
                 }

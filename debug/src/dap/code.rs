@@ -27,7 +27,8 @@ pub(super) fn memory_reference(Location { space, offset }: Location) -> Option<S
 }
 
 fn location(request: &Request) -> Result<Location> {
-    let number = |text: &str| text.strip_prefix("0x").map_or(text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok());
+    let number =
+        |text: &str| text.strip_prefix("0x").map_or(text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok());
     let reference = request.text("memoryReference")?;
     let parse = || {
         let (space, offset) = match reference.split(':').collect::<Vec<_>>()[..] {
@@ -76,10 +77,15 @@ impl Session<'_, '_> {
         let (symbols, view) = (&self.console.debugger.known.symbols, self.console.debugger.view().ok());
         let (code, address) = (symbols.code(), location(request)?.offset);
         let index = symbols.index_of(address).ok_or_else(|| Error(format!("There is no code at {address:#x}.")))?;
-        let first = index as i64 + request.number("instructionOffset").unwrap_or(0).clamp(i32::MIN.into(), i32::MAX.into());
+        let first =
+            index as i64 + request.number("instructionOffset").unwrap_or(0).clamp(i32::MIN.into(), i32::MAX.into());
         let describe = |index: i64| {
             let Some(step) = usize::try_from(index).ok().and_then(|index| code.get(index)) else {
-                let (edge, beyond) = if index < 0 { (code[0].address, index) } else { (code[code.len() - 1].end(), index - code.len() as i64) };
+                let (edge, beyond) = if index < 0 {
+                    (code[0].address, index)
+                } else {
+                    (code[code.len() - 1].end(), index - code.len() as i64)
+                };
                 let address = format!("{:#x}", edge.wrapping_add_signed(4 * beyond));
                 return json!({"address": address, "instruction": "", "presentationHint": "invalid"});
             };
@@ -94,21 +100,27 @@ impl Session<'_, '_> {
                 "line": line,
             })
         };
-        Ok(json!({"instructions": (first..).take(request.count("instructionCount").min(MAX_INSTRUCTIONS)).map(describe).collect::<Vec<_>>()}))
+        Ok(
+            json!({"instructions": (first..).take(request.count("instructionCount").min(MAX_INSTRUCTIONS)).map(describe).collect::<Vec<_>>()}),
+        )
     }
 
     pub(super) fn read_memory(&self, request: &Request) -> Result<Json> {
-        let (stepper, start, wanted) = (&self.console.debugger.stepper, location(request)?, request.count("count").min(MAX_BYTES));
+        let (stepper, start, wanted) =
+            (&self.console.debugger.stepper, location(request)?, request.count("count").min(MAX_BYTES));
         let mut bytes = vec![0; stepper.room_at(start).min(wanted as u64) as usize];
         if !stepper.read(start, &mut bytes) {
             bytes.clear();
         }
         let unreadable = Some(wanted - bytes.len()).filter(|&count| count > 0);
-        Ok(json!({"address": format!("{:#x}", start.offset), "data": BASE64.encode(&bytes), "unreadableBytes": unreadable}))
+        Ok(
+            json!({"address": format!("{:#x}", start.offset), "data": BASE64.encode(&bytes), "unreadableBytes": unreadable}),
+        )
     }
 
     pub(super) fn write_memory(&mut self, request: &Request) -> Result<Json> {
-        let bytes = BASE64.decode(request.text("data")?).map_err(|error| Error(format!("The data is not base64: {error}.")))?;
+        let bytes =
+            BASE64.decode(request.text("data")?).map_err(|error| Error(format!("The data is not base64: {error}.")))?;
         let count = bytes.len();
         self.console.debugger.write(vec![(location(request)?, bytes)])?;
         Ok(json!({"bytesWritten": count}))

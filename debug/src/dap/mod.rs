@@ -40,7 +40,8 @@ struct Client {
 /// Serves one client, until it disconnects or its input ends.
 pub fn serve(input: Box<dyn BufRead + Send>, output: Box<dyn Write>, launcher: &mut Launcher<'_>) -> io::Result<()> {
     let wire = Wire::new(input, output);
-    let mut client = Client { wire, line_offset: 0, column_offset: 0, is_configured: false, breakpoints: Registry::default() };
+    let mut client =
+        Client { wire, line_offset: 0, column_offset: 0, is_configured: false, breakpoints: Registry::default() };
     while let Some(request) = client.wire.next()? {
         let body = match request.command.as_str() {
             "initialize" => {
@@ -93,7 +94,10 @@ fn capabilities() -> Json {
 fn parse_launch(request: &Request) -> Result<Launch> {
     let rest = match &request.arguments["args"] {
         Json::Null => Some(Vec::new()),
-        Json::Array(items) => items.iter().map(|item| item.as_str().map(str::to_owned).or(item.as_number().map(ToString::to_string))).collect(),
+        Json::Array(items) => items
+            .iter()
+            .map(|item| item.as_str().map(str::to_owned).or(item.as_number().map(ToString::to_string)))
+            .collect(),
         _ => None,
     };
     let rest = rest.ok_or_else(|| Error("`args` must be a list of strings, as in [\"--groups\", \"1\"].".into()))?;

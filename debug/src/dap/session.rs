@@ -37,7 +37,8 @@ impl<'c, 'a> Session<'c, 'a> {
     pub fn serve(debugger: Debugger<'a>, client: &'c mut Client, launch: &Request) -> io::Result<()> {
         let (nodes, has_started, is_running, has_paused, dead_end, exception) = Default::default();
         let (console, stops_on_entry) = (Console::new(debugger), launch.arguments["stopOnEntry"] == true);
-        let mut session = Self { console, client, nodes, stops_on_entry, has_started, is_running, has_paused, dead_end, exception };
+        let mut session =
+            Self { console, client, nodes, stops_on_entry, has_started, is_running, has_paused, dead_end, exception };
         session.client.wire.respond(launch, Ok(Json::Null))?;
         session.set_deferred_breakpoints()?;
         loop {
@@ -47,7 +48,9 @@ impl<'c, 'a> Session<'c, 'a> {
                 session.move_by(&Motion::Continue, false)?;
             } else {
                 match session.client.wire.next()? {
-                    Some(request) if request.command == "disconnect" => return session.client.wire.respond(&request, Ok(Json::Null)),
+                    Some(request) if request.command == "disconnect" => {
+                        return session.client.wire.respond(&request, Ok(Json::Null));
+                    }
                     Some(request) => session.handle(&request)?,
                     None => return Ok(()),
                 }
@@ -123,7 +126,9 @@ impl<'c, 'a> Session<'c, 'a> {
             "threads" => {
                 let debugger = &self.console.debugger;
                 let waves = listed_waves(&debugger.stepper, debugger.focus.wave, MAX_THREADS).into_iter();
-                Ok(json!({"threads": waves.map(|wave| json!({"id": wave + 1, "name": debugger.name_wave(wave)})).collect::<Vec<_>>()}))
+                Ok(
+                    json!({"threads": waves.map(|wave| json!({"id": wave + 1, "name": debugger.name_wave(wave)})).collect::<Vec<_>>()}),
+                )
             }
             "exceptionInfo" => match &self.exception {
                 Some((kind, text)) => Ok(json!({"exceptionId": kind, "description": text, "breakMode": "always"})),
@@ -146,7 +151,11 @@ impl<'c, 'a> Session<'c, 'a> {
     }
 
     fn completions(&self, request: &Request) -> Result<Json> {
-        let typed: Vec<_> = request.text("text")?.encode_utf16().take((request.count("column") + self.client.column_offset).saturating_sub(1)).collect();
+        let typed: Vec<_> = request
+            .text("text")?
+            .encode_utf16()
+            .take((request.count("column") + self.client.column_offset).saturating_sub(1))
+            .collect();
         let typed = String::from_utf16_lossy(&typed);
         let (start, words) = self.console.complete(&typed);
         let length = typed[start..].encode_utf16().count();
@@ -183,7 +192,8 @@ impl<'c, 'a> Session<'c, 'a> {
 
     fn move_by(&mut self, motion: &Motion, backwards: bool) -> io::Result<()> {
         let (interrupt, can_resume) = (self.console.debugger.interrupt(), *motion == Motion::Continue && !backwards);
-        let outcome = self.client.wire.while_running(interrupt, can_resume, || self.console.move_by(motion, "", backwards));
+        let outcome =
+            self.client.wire.while_running(interrupt, can_resume, || self.console.move_by(motion, "", backwards));
         let (reply, stop) = (self.console.reply(outcome), self.console.stop.take());
         let is_interrupted = matches!(stop, Some(Stop::Interrupted));
         (self.is_running, self.has_paused) = (is_interrupted && can_resume, is_interrupted && !can_resume);
@@ -191,7 +201,9 @@ impl<'c, 'a> Session<'c, 'a> {
             // The request that did it says what comes next.
             Some(Stop::Interrupted) => Ok(()),
             Some(stop @ Stop::Stepped) => self.tell(&stop),
-            Some(Stop::Hits(hits)) if hits.iter().all(|hit| hit.change.is_none() && hit.problem.is_none()) => self.tell(&Stop::Hits(hits)),
+            Some(Stop::Hits(hits)) if hits.iter().all(|hit| hit.change.is_none() && hit.problem.is_none()) => {
+                self.tell(&Stop::Hits(hits))
+            }
             Some(stop) => self.pass_on(&reply).and_then(|()| self.tell(&stop)),
             None if self.console.debugger.stepper.is_finished() && !backwards => self.exit(),
             None => self.pass_on(&reply).and_then(|()| self.tell(&Stop::Stepped)),
@@ -213,10 +225,12 @@ impl<'c, 'a> Session<'c, 'a> {
         let diagnostic = match stop {
             Stop::Found(findings) => debugger.describe(&findings[0]),
             Stop::Fault(finding) => debugger.describe(finding),
-            Stop::Finished(judgement) => match judgement.diagnostics.first().filter(|_| judgement.first_wrong.is_some()) {
-                Some(mismatch) => mismatch.clone(),
-                None => return self.exit(),
-            },
+            Stop::Finished(judgement) => {
+                match judgement.diagnostics.first().filter(|_| judgement.first_wrong.is_some()) {
+                    Some(mismatch) => mismatch.clone(),
+                    None => return self.exit(),
+                }
+            }
             Stop::Hits(hits) => {
                 let (reason, ids) = self.client.breakpoints.explain(hits);
                 return self.stopped(reason, None, ids);

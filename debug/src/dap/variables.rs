@@ -99,45 +99,80 @@ impl<'a> Session<'_, 'a> {
     }
 
     fn children(&self, node: &Node, range: Range<usize>) -> Result<Vec<Child>> {
-        let (Node::Frame(spot) | Node::Locals(spot) | Node::Scalars(spot) | Node::Vectors(spot) | Node::Memory(spot) | Node::Pending(spot) | Node::Value(spot, ..)) = *node;
-        let (cx, format) = (self.context(spot), if let Node::Value(.., format) = node { *format } else { Format::default() });
+        let (Node::Frame(spot)
+        | Node::Locals(spot)
+        | Node::Scalars(spot)
+        | Node::Vectors(spot)
+        | Node::Memory(spot)
+        | Node::Pending(spot)
+        | Node::Value(spot, ..)) = *node;
+        let (cx, format) =
+            (self.context(spot), if let Node::Value(.., format) = node { *format } else { Format::default() });
         let child = |name: String, printed| Child { name, spot, printed, format, is_inactive: false };
         let evaluated = |name: String, expr: Expr| Some(child(name, cx.evaluate_lanes(&expr).ok()?));
-        let registers = |all: Vec<(String, Reg)>| all.into_iter().filter_map(|(name, register)| evaluated(name, Expr::Register(register, None)));
+        let registers = |all: Vec<(String, Reg)>| {
+            all.into_iter().filter_map(|(name, register)| evaluated(name, Expr::Register(register, None)))
+        };
         let symbols = &cx.known.symbols;
         let all: Vec<_> = match node {
             Node::Frame(_) | Node::Pending(_) => Vec::new(),
             Node::Locals(_) => {
                 let frame = cx.selected_frame().ok_or_else(|| Error("The frame has gone.".into()))?;
                 let variables = symbols.variables(&frame).into_iter();
-                let variables = variables.map(|variable| child(variable.name.to_string(), Printed::One(symbols.value_of(&variable, &frame, &cx))));
-                let named = symbols.register_names(frame.address).into_iter().map(|(name, register)| (name.to_owned(), register));
+                let variables = variables.map(|variable| {
+                    child(variable.name.to_string(), Printed::One(symbols.value_of(&variable, &frame, &cx)))
+                });
+                let named = symbols
+                    .register_names(frame.address)
+                    .into_iter()
+                    .map(|(name, register)| (name.to_owned(), register));
                 variables.chain(registers(named.collect())).collect()
             }
-            Node::Scalars(_) => evaluated("pc".into(), Expr::Dollar("pc".into())).into_iter().chain(registers(scalar_registers(cx.now, true))).collect(),
+            Node::Scalars(_) => evaluated("pc".into(), Expr::Dollar("pc".into()))
+                .into_iter()
+                .chain(registers(scalar_registers(cx.now, true)))
+                .collect(),
             Node::Vectors(_) => registers(vector_registers(cx.now)).collect(),
             Node::Memory(_) => {
                 let buffers = cx.known.buffers.iter().map(|buffer| (buffer.names[0].clone(), buffer.value()));
-                let spaces = [("lds", Space::Lds(spot.wave / cx.now.waves_per_group())), ("scratch", Space::Private(spot.wave, spot.lane))];
-                let local = spaces.into_iter().zip(cx.now.local_bytes()).filter(|(_, bytes)| *bytes >= 4).map(|((name, space), bytes)| {
-                    let start = wavetank_emu::stepping::Location { space, offset: 0 };
-                    (name.to_owned(), Value::new(Type::Array(Type::DWORD.into(), bytes / 4), Content::Stored(start)))
-                });
+                let spaces = [
+                    ("lds", Space::Lds(spot.wave / cx.now.waves_per_group())),
+                    ("scratch", Space::Private(spot.wave, spot.lane)),
+                ];
+                let local = spaces.into_iter().zip(cx.now.local_bytes()).filter(|(_, bytes)| *bytes >= 4).map(
+                    |((name, space), bytes)| {
+                        let start = wavetank_emu::stepping::Location { space, offset: 0 };
+                        (
+                            name.to_owned(),
+                            Value::new(Type::Array(Type::DWORD.into(), bytes / 4), Content::Stored(start)),
+                        )
+                    },
+                );
                 buffers.chain(local).map(|(name, value)| child(name, Printed::One(value))).collect()
             }
             Node::Value(_, Printed::Lanes(lanes), _) => {
                 let (exec, format) = (cx.view()?.exec(), format.settled(&cx, lanes.iter().flatten()));
                 let of_lane = |(lane, value): (usize, &Result<Value>)| {
                     let (spot, is_inactive) = (Spot { lane, ..spot }, exec >> lane & 1 == 0);
-                    Some(Child { spot, is_inactive, format, ..child(format!("[{lane}]"), Printed::One(value.clone().ok()?)) })
+                    Some(Child {
+                        spot,
+                        is_inactive,
+                        format,
+                        ..child(format!("[{lane}]"), Printed::One(value.clone().ok()?))
+                    })
                 };
                 lanes.iter().enumerate().filter_map(of_lane).collect()
             }
-            Node::Value(_, Printed::One(pointer @ Value { ty: Type::Pointer(..), .. }), _) => vec![child("*".into(), Printed::One(cx.target(pointer)?))],
+            Node::Value(_, Printed::One(pointer @ Value { ty: Type::Pointer(..), .. }), _) => {
+                vec![child("*".into(), Printed::One(cx.target(pointer)?))]
+            }
             Node::Value(_, Printed::One(value), _) => {
                 let member = |index: usize| {
                     let (name, member) = value.child(index as u64)?;
-                    Some(child(name.filter(|name| !name.is_empty()).map_or(format!("[{index}]"), str::to_owned), Printed::One(member)))
+                    Some(child(
+                        name.filter(|name| !name.is_empty()).map_or(format!("[{index}]"), str::to_owned),
+                        Printed::One(member),
+                    ))
                 };
                 return Ok(range.map_while(member).collect());
             }
@@ -146,18 +181,31 @@ impl<'a> Session<'_, 'a> {
     }
 
     /// With the text under `key`.
-    fn describe(&mut self, Child { spot, printed, mut format, is_inactive, .. }: Child, key: &str, request: &Request) -> Result<Json> {
+    fn describe(
+        &mut self,
+        Child { spot, printed, mut format, is_inactive, .. }: Child,
+        key: &str,
+        request: &Request,
+    ) -> Result<Json> {
         let cx = self.context(spot);
         format.letter = if request.arguments["format"]["hex"] == true { Some('x') } else { format.letter };
         let (printed, ty, children, location) = match printed {
             Printed::One(value) => {
                 let value = format.apply(&value)?;
-                let location = if let Type::Pointer(..) = value.ty { cx.address(&value).ok() } else { value.span().map(|span| span.start) };
+                let location = if let Type::Pointer(..) = value.ty {
+                    cx.address(&value).ok()
+                } else {
+                    value.span().map(|span| span.start)
+                };
                 let (ty, children) = (value.ty.clone(), value.children());
                 (Printed::One(value), ty, children, location)
             }
             Printed::Lanes(lanes) => {
-                let ty = lanes.iter().flatten().next().map_or(Ok(Type::Void), |value| format.apply(value).map(|value| value.ty))?;
+                let ty = lanes
+                    .iter()
+                    .flatten()
+                    .next()
+                    .map_or(Ok(Type::Void), |value| format.apply(value).map(|value| value.ty))?;
                 (Printed::Lanes(lanes), ty, cx.now.lanes() as u64, None)
             }
         };
@@ -165,7 +213,11 @@ impl<'a> Session<'_, 'a> {
             Printed::One(value) => format.show(&cx, value, PREVIEW).unwrap_or_else(|error| format!("<{error}>")),
             Printed::Lanes(lanes) => {
                 let lines = lane_lines(&format.cells(&cx, lanes)?, cx.view()?.exec());
-                lines.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<Vec<_>>().join("; ")
+                lines
+                    .iter()
+                    .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+                    .collect::<Vec<_>>()
+                    .join("; ")
             }
         };
         let is_indexed = matches!(printed, Printed::Lanes(_)) || matches!(ty, Type::Array(..));
@@ -191,9 +243,11 @@ impl<'a> Session<'_, 'a> {
             });
             return Ok(json!({"variables": entries.collect::<Vec<_>>()}));
         }
-        let is_indexed = matches!(node, Node::Value(_, Printed::Lanes(_) | Printed::One(Value { ty: Type::Array(..), .. }), _));
+        let is_indexed =
+            matches!(node, Node::Value(_, Printed::Lanes(_) | Printed::One(Value { ty: Type::Array(..), .. }), _));
         let is_filtered = request.arguments["filter"] == if is_indexed { "named" } else { "indexed" };
-        let (start, count) = (request.count("start"), Some(request.count("count")).filter(|&count| count > 0).unwrap_or(MAX_CHILDREN));
+        let (start, count) =
+            (request.count("start"), Some(request.count("count")).filter(|&count| count > 0).unwrap_or(MAX_CHILDREN));
         let mut variables = Vec::new();
         for child in self.children(&node, start..start + if is_filtered { 0 } else { count.min(MAX_CHILDREN) })? {
             let name = child.name.clone();
@@ -206,7 +260,8 @@ impl<'a> Session<'_, 'a> {
 
     /// `[/FORMAT] EXPRESSION`
     fn evaluated(&self, request: &Request, text: &str) -> Result<Child> {
-        let (spot, (format, text)) = (self.spot(request)?, Format::parse(text, self.console.debugger.stepper.target())?);
+        let (spot, (format, text)) =
+            (self.spot(request)?, Format::parse(text, self.console.debugger.stepper.target())?);
         let cx = self.context(spot);
         let printed = cx.evaluate_lanes(&crate::expr::parse(text, &cx)?)?;
         Ok(Child { name: text.into(), spot, printed, format, is_inactive: false })
@@ -228,7 +283,10 @@ impl<'a> Session<'_, 'a> {
         }
         let index = name.trim_matches(['[', ']']).parse().map_or(0, |index: u32| index as usize);
         let children = self.children(&self.node(request, "variablesReference")?, index..index + MAX_CHILDREN)?;
-        children.into_iter().find(|child| child.name == name).ok_or_else(|| Error(format!("There is no variable {name}.")))
+        children
+            .into_iter()
+            .find(|child| child.name == name)
+            .ok_or_else(|| Error(format!("There is no variable {name}.")))
     }
 
     pub(super) fn set_value(&mut self, request: &Request) -> Result<Json> {
@@ -248,21 +306,29 @@ impl<'a> Session<'_, 'a> {
             Printed::One(value) => (cx.subject(value)?, false),
             Printed::Lanes(mut lanes) => (lanes.swap_remove(0)?, true),
         };
-        let Some(span) = value.span() else { return Ok(json!({"dataId": null, "description": format!("{name} is not stored anywhere")})) };
+        let Some(span) = value.span() else {
+            return Ok(json!({"dataId": null, "description": format!("{name} is not stored anywhere")}));
+        };
         let (ty, count) = match &value.ty {
             Type::Scalar(scalar) if value.bit == 0 && scalar.bits() >= 8 => (scalar.to_string(), String::new()),
-            Type::Array(element, count) if matches!(**element, Type::Scalar(_)) => (element.to_string(), format!("@{count}")),
+            Type::Array(element, count) if matches!(**element, Type::Scalar(_)) => {
+                (element.to_string(), format!("@{count}"))
+            }
             _ => ("b8".into(), format!("@{}", span.len)),
         };
         let (text, is_memory) = match span.start.space {
-            Space::Registers(..) | Space::Pc(_) if is_whole => (cx.name_span(span).trim_end_matches("[0]").to_owned(), false),
+            Space::Registers(..) | Space::Pc(_) if is_whole => {
+                (cx.name_span(span).trim_end_matches("[0]").to_owned(), false)
+            }
             Space::Registers(..) | Space::Pc(_) => (cx.name_span(span), false),
             Space::Global => (format!("*({ty}*){:#x}{count}", span.start.offset), true),
             _ => (format!("*({ty}*){}{count}", cx.name_location(span.start)), true),
         };
         let limit = match span.start.space {
             Space::Global => String::new(),
-            Space::Lds(group) => format!(" workgroup {}", cx.now.group_id(group).map(|axis| axis.to_string()).join(",")),
+            Space::Lds(group) => {
+                format!(" workgroup {}", cx.now.group_id(group).map(|axis| axis.to_string()).join(","))
+            }
             Space::Private(wave, lane) => format!(" wave {wave} lane {lane}"),
             Space::Registers(wave, ..) | Space::Pc(wave) => format!(" wave {wave}"),
         };

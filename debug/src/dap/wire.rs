@@ -105,7 +105,9 @@ impl Wire {
         loop {
             let is_idle = |inbox: &mut Inbox| inbox.queue.is_empty() && inbox.end.is_none();
             let mut inbox = self.inbox.1.wait_while(self.inbox(), is_idle).expect("no thread panics");
-            let Some(message) = inbox.queue.pop_front() else { return inbox.end.replace(Ok(())).transpose().map(|_| None) };
+            let Some(message) = inbox.queue.pop_front() else {
+                return inbox.end.replace(Ok(())).transpose().map(|_| None);
+            };
             drop(inbox);
             match message {
                 Ok(request) => return Ok(Some(request)),
@@ -170,12 +172,18 @@ fn drop_nulls(value: &mut Json) {
 }
 
 fn read_message(input: &mut dyn BufRead) -> io::Result<Option<Vec<u8>>> {
-    let invalid = |what: &str| io::Error::new(io::ErrorKind::InvalidData, format!("the input is not the Debug Adapter Protocol: {what}"));
+    let invalid = |what: &str| {
+        io::Error::new(io::ErrorKind::InvalidData, format!("the input is not the Debug Adapter Protocol: {what}"))
+    };
     let (mut length, mut headers) = (None, input.take(MAX_HEADER_BYTES));
     loop {
         let mut line = Vec::new();
         if headers.read_until(b'\n', &mut line)? == 0 {
-            return if headers.limit() > 0 && length.is_none() { Ok(None) } else { Err(invalid("a header has no end")) };
+            return if headers.limit() > 0 && length.is_none() {
+                Ok(None)
+            } else {
+                Err(invalid("a header has no end"))
+            };
         }
         match String::from_utf8_lossy(&line).trim().split_once(':') {
             Some((name, value)) if name.eq_ignore_ascii_case("Content-Length") => {
@@ -194,7 +202,8 @@ fn read_message(input: &mut dyn BufRead) -> io::Result<Option<Vec<u8>>> {
 }
 
 fn parse_request(bytes: &[u8]) -> Result<Request> {
-    let mut message: Json = serde_json::from_slice(bytes).map_err(|error| Error(format!("A message is not JSON: {error}.")))?;
+    let mut message: Json =
+        serde_json::from_slice(bytes).map_err(|error| Error(format!("A message is not JSON: {error}.")))?;
     match (message["seq"].as_i64(), message["command"].as_str().map(str::to_owned), message["type"] == "request") {
         (Some(seq), Some(command), true) => Ok(Request { seq, command, arguments: message["arguments"].take() }),
         _ => Err(Error("A message is not a request with `seq` and `command`.".into())),

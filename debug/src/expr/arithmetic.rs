@@ -74,7 +74,9 @@ impl Context<'_, '_> {
                 Ok(Value::of_bits(Type::Pointer(to.clone(), *window), self.bits(value)?))
             }
             (value, Type::Pointer(..)) => Ok(Value::of_bits(ty.clone(), self.integer(value)? as u64)),
-            (Value { ty: Type::Scalar(Scalar::Bits(bits)), .. }, Type::Scalar(to)) if to.bits() <= *bits => Ok(value.part(ty.clone(), 0)),
+            (Value { ty: Type::Scalar(Scalar::Bits(bits)), .. }, Type::Scalar(to)) if to.bits() <= *bits => {
+                Ok(value.part(ty.clone(), 0))
+            }
             (Value { ty: Type::Scalar(Scalar::Bits(bits)), .. }, Type::Scalar(to @ Scalar::Float(_))) => {
                 fail(format!("The value has {bits} bits, and {to} needs {}.", to.bits()))
             }
@@ -86,7 +88,9 @@ impl Context<'_, '_> {
     /// An array in memory stands for a pointer to its start.
     fn decayed(&self, value: &Value) -> Result<Value> {
         match value.ty {
-            Type::Array(..) => self.address_of(&self.target(value)?).or_else(|_| scalar_of(value).map(|_| value.clone())),
+            Type::Array(..) => {
+                self.address_of(&self.target(value)?).or_else(|_| scalar_of(value).map(|_| value.clone()))
+            }
             _ => Ok(value.clone()),
         }
     }
@@ -95,7 +99,9 @@ impl Context<'_, '_> {
         match (operator, self.number(value)?) {
             ('!', number) => Ok(Value::integer((number.float() == 0.0).into())),
             ('~', _) => Ok(Value::of_bits(value.ty.clone(), !self.integer(value)? as u64)),
-            ('-', Number::Float(float)) => Ok(Value::of_bits(value.ty.clone(), encode(scalar_of(value)?, Number::Float(-float)))),
+            ('-', Number::Float(float)) => {
+                Ok(Value::of_bits(value.ty.clone(), encode(scalar_of(value)?, Number::Float(-float))))
+            }
             ('-', Number::Integer(integer)) => Ok(Value::integer(-integer as i64)),
             _ => Ok(value.clone()),
         }
@@ -106,7 +112,9 @@ impl Context<'_, '_> {
         let stride = |pointee| self.known.symbols.pointee(pointee).bits().div_ceil(8).max(1) as i64;
         match (operator, &left.ty, &right.ty) {
             ("-", Type::Pointer(to, _), Type::Pointer(..)) => {
-                return Ok(Value::integer(self.integer(left)?.wrapping_sub(self.integer(right)?).wrapping_div(stride(to))));
+                return Ok(Value::integer(
+                    self.integer(left)?.wrapping_sub(self.integer(right)?).wrapping_div(stride(to)),
+                ));
             }
             ("+" | "-", Type::Pointer(to, _), Type::Scalar(_)) => {
                 let offset = self.integer(right)?.wrapping_mul(if operator == "+" { stride(to) } else { -stride(to) });
@@ -125,14 +133,21 @@ impl Context<'_, '_> {
             _ => None,
         };
         let compares = accepts.is_some();
-        let ((left_type, a), (right_type, b)) = (self.beside(left, right, compares)?, self.beside(right, left, compares)?);
+        let ((left_type, a), (right_type, b)) =
+            (self.beside(left, right, compares)?, self.beside(right, left, compares)?);
         let floats = [left_type, right_type].into_iter().filter(|scalar| matches!(scalar, Scalar::Float(_)));
         // The narrower type, so that an f32 equals the literal that it was printed as.
         match (a, b, floats.min_by_key(|float| float.bits()), accepts) {
-            (Number::Integer(a), Number::Integer(b), _, Some(accepts)) => Ok(Value::integer(accepts(Some(a.cmp(&b))).into())),
+            (Number::Integer(a), Number::Integer(b), _, Some(accepts)) => {
+                Ok(Value::integer(accepts(Some(a.cmp(&b))).into()))
+            }
             (Number::Integer(a), Number::Integer(b), ..) => {
                 let is_wide = |scalar| matches!(scalar, Scalar::Unsigned(64) | Scalar::Bits(64));
-                let ty = if is_wide(left_type) || is_wide(right_type) { Type::Scalar(Scalar::Bits(64)) } else { Type::INTEGER };
+                let ty = if is_wide(left_type) || is_wide(right_type) {
+                    Type::Scalar(Scalar::Bits(64))
+                } else {
+                    Type::INTEGER
+                };
                 Ok(Value::of_bits(ty, on_integers(operator, a, b)? as u64))
             }
             (_, _, narrowest, _) => {
@@ -155,7 +170,11 @@ impl Context<'_, '_> {
     fn beside(&self, value: &Value, other: &Value, compares: bool) -> Result<(Scalar, Number)> {
         let scalar = match (scalar_of(value)?, scalar_of(other)?, self.number(other)?) {
             (Scalar::Bits(bits), _, Number::Float(_)) => float_of(bits).unwrap_or(Scalar::Bits(bits)),
-            (Scalar::Bits(bits @ 16..), Scalar::Signed(_), Number::Integer(other)) if compares && other < 1 << (bits - 1) => Scalar::Signed(bits),
+            (Scalar::Bits(bits @ 16..), Scalar::Signed(_), Number::Integer(other))
+                if compares && other < 1 << (bits - 1) =>
+            {
+                Scalar::Signed(bits)
+            }
             (Scalar::Bits(bits @ 16..), Scalar::Bits(same), _) if compares && same == bits => Scalar::Signed(bits),
             (scalar, ..) => scalar,
         };
@@ -167,7 +186,8 @@ impl Context<'_, '_> {
         match targets {
             Printed::One(target) => Ok(vec![self.assignment(&target, &self.evaluate(value)?)?]),
             Printed::Lanes(targets) => {
-                let write = |(lane, target): (_, Result<_>)| self.assignment(&target?, &self.in_lane(lane).evaluate(value)?);
+                let write =
+                    |(lane, target): (_, Result<_>)| self.assignment(&target?, &self.in_lane(lane).evaluate(value)?);
                 targets.into_iter().enumerate().map(write).collect()
             }
         }
@@ -180,7 +200,8 @@ impl Context<'_, '_> {
             _ => return fail("Left operand of assignment is not an lvalue."),
         };
         let width = target.ty.bits();
-        let scalar = scalar_of(target).map_err(|_| Error("Set one element at a time, or give the value a type of its width.".into()))?;
+        let scalar = scalar_of(target)
+            .map_err(|_| Error("Set one element at a time, or give the value a type of its width.".into()))?;
         let source = self.decayed(value)?;
         let bits = match (scalar, scalar_of(&source)?, self.number(&source)?) {
             (_, Scalar::Bits(own), _) if u64::from(own) == width => self.bits(&source)?,

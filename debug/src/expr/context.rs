@@ -125,7 +125,9 @@ impl<'a, 's> Context<'a, 's> {
             Content::Unavailable(why) => return fail(format!("The value is not available: {why}.")),
             content => {
                 for (offset, byte) in (value.bit / 8..).zip(held) {
-                    *byte = self.byte(content, offset).ok_or_else(|| Error(format!("The value is not available: {OPTIMIZED_OUT}.")))?;
+                    *byte = self
+                        .byte(content, offset)
+                        .ok_or_else(|| Error(format!("The value is not available: {OPTIMIZED_OUT}.")))?;
                 }
             }
         }
@@ -168,7 +170,9 @@ impl<'a, 's> Context<'a, 's> {
     pub fn address(&self, value: &Value) -> Result<Location> {
         match (&value.ty, &value.content) {
             (Type::Pointer(_, window), _) => Ok(self.location(*window, self.bits(value)?)),
-            (Type::Array(..) | Type::Record(_), Content::Stored(location)) if is_memory(location.space) => Ok(*location),
+            (Type::Array(..) | Type::Record(_), Content::Stored(location)) if is_memory(location.space) => {
+                Ok(*location)
+            }
             _ => Ok(self.location(Window::Flat, self.integer(value)? as u64)),
         }
     }
@@ -188,7 +192,9 @@ impl<'a, 's> Context<'a, 's> {
         match (&value.ty, &value.content) {
             (_, Content::Stored(_)) => Ok(value),
             (Type::Pointer(..), Content::Bits(_)) => self.target(&value),
-            _ if self.integer(&value).is_ok_and(|address| self.now.region_at(address as u64).is_some()) => self.target(&value),
+            _ if self.integer(&value).is_ok_and(|address| self.now.region_at(address as u64).is_some()) => {
+                self.target(&value)
+            }
             _ => Ok(value),
         }
     }

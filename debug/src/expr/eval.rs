@@ -57,7 +57,9 @@ impl Context<'_, '_> {
             },
             Expr::Dollar(name) => self.dollar(name),
             Expr::Register(register, lane) => self.register(*register, lane.as_deref()),
-            Expr::InWindow(window, address) => self.pointer(Type::Void, *window, self.integer(&self.evaluate(address)?)?),
+            Expr::InWindow(window, address) => {
+                self.pointer(Type::Void, *window, self.integer(&self.evaluate(address)?)?)
+            }
             Expr::View(inner, scalar) => view(&self.evaluate(inner)?, *scalar),
             Expr::Member(inner, name) => self.member(self.evaluate(inner)?, name),
             Expr::Index(inner, index) => self.index(inner, index),
@@ -67,14 +69,23 @@ impl Context<'_, '_> {
             Expr::Unary(operator, inner) => self.unary(*operator, &self.evaluate(inner)?),
             Expr::Binary(operator @ ("&&" | "||"), left, right) => {
                 let holds = |side| self.is_true(&self.evaluate(side)?);
-                Ok(Value::integer(if *operator == "&&" { holds(left)? && holds(right)? } else { holds(left)? || holds(right)? }.into()))
+                Ok(Value::integer(
+                    if *operator == "&&" { holds(left)? && holds(right)? } else { holds(left)? || holds(right)? }
+                        .into(),
+                ))
             }
-            Expr::Binary("@", first, count) => match (self.subject(self.evaluate(first)?)?, self.integer(&self.evaluate(count)?)?) {
-                (first, count @ 1..) if first.span().is_some() => Ok(first.part(Type::Array(Rc::new(first.ty.clone()), count as u64), 0)),
-                _ => fail("`@' needs a value in memory or registers, and a count above 0."),
-            },
+            Expr::Binary("@", first, count) => {
+                match (self.subject(self.evaluate(first)?)?, self.integer(&self.evaluate(count)?)?) {
+                    (first, count @ 1..) if first.span().is_some() => {
+                        Ok(first.part(Type::Array(Rc::new(first.ty.clone()), count as u64), 0))
+                    }
+                    _ => fail("`@' needs a value in memory or registers, and a count above 0."),
+                }
+            }
             Expr::Binary(operator, left, right) => self.binary(operator, &self.evaluate(left)?, &self.evaluate(right)?),
-            Expr::Conditional(parts) => self.evaluate(&parts[if self.is_true(&self.evaluate(&parts[0])?)? { 1 } else { 2 }]),
+            Expr::Conditional(parts) => {
+                self.evaluate(&parts[if self.is_true(&self.evaluate(&parts[0])?)? { 1 } else { 2 }])
+            }
             Expr::Assign(..) => fail("An assignment cannot stand here. To compare, write `=='."),
         }
     }
@@ -102,7 +113,9 @@ impl Context<'_, '_> {
             | Expr::Member(inner, _)
             | Expr::Cast(_, inner)
             | Expr::Unary(_, inner) => self.check_names(inner),
-            Expr::Index(left, right) | Expr::Binary(_, left, right) => self.check_names(left).and(self.check_names(right)),
+            Expr::Index(left, right) | Expr::Binary(_, left, right) => {
+                self.check_names(left).and(self.check_names(right))
+            }
             Expr::Conditional(parts) => parts.iter().try_for_each(|part| self.check_names(part)),
         }
     }
@@ -135,10 +148,13 @@ impl Context<'_, '_> {
     fn name(&self, name: &str) -> Result<Value> {
         let symbols = &self.known.symbols;
         let frame = self.selected_frame().filter(|_| symbols.has_variable(name));
-        let variable = frame.as_ref().and_then(|frame| Some(symbols.value_of(&symbols.find_variable(frame, name)?, frame, self)));
+        let variable =
+            frame.as_ref().and_then(|frame| Some(symbols.value_of(&symbols.find_variable(frame, name)?, frame, self)));
         let buffer = self.known.buffer(name);
         // A pointer argument that the compiler has lost is still known from the launch.
-        if let Some(value) = variable.filter(|value| buffer.is_none() || !matches!((&value.ty, self.bits(value)), (Type::Pointer(..), Err(_)))) {
+        if let Some(value) = variable
+            .filter(|value| buffer.is_none() || !matches!((&value.ty, self.bits(value)), (Type::Pointer(..), Err(_))))
+        {
             self.uses_lane.set(true);
             return Ok(value);
         }
@@ -146,9 +162,14 @@ impl Context<'_, '_> {
         if let Some(buffer) = buffer {
             return Ok(buffer.value());
         }
-        let symbol = symbols.symbols().find(|symbol| symbol.name == name).map(|symbol| (Loaded::IMAGE_BASE + symbol.address, symbol.size));
+        let symbol = symbols
+            .symbols()
+            .find(|symbol| symbol.name == name)
+            .map(|symbol| (Loaded::IMAGE_BASE + symbol.address, symbol.size));
         match (name.to_ascii_lowercase().as_str(), symbol) {
-            (_, Some((address, size @ 1..))) if symbols.index_of(address).is_none() => stored(Type::raw(size.saturating_mul(8)), address),
+            (_, Some((address, size @ 1..))) if symbols.index_of(address).is_none() => {
+                stored(Type::raw(size.saturating_mul(8)), address)
+            }
             (_, Some((address, _))) => self.pointer(Type::Void, Window::Flat, address as i64),
             ("lds", _) => self.pointer(Type::Void, Window::Lds, 0),
             ("scratch", _) => self.pointer(Type::Void, Window::Private, 0),
@@ -181,13 +202,17 @@ impl Context<'_, '_> {
             "_wave_in_group" => return Ok(Value::integer((self.wave % per_group) as i64)),
             "_steps" => return Ok(Value::integer(self.view()?.steps() as i64)),
             "_time" => return Ok(Value::integer(self.now.time() as i64)),
-            "_group_x" | "_group_y" | "_group_z" => return Ok(Value::integer(self.now.group_id(self.wave / per_group)[axis()].into())),
+            "_group_x" | "_group_y" | "_group_z" => {
+                return Ok(Value::integer(self.now.group_id(self.wave / per_group)[axis()].into()));
+            }
             "_lane" | "_item_x" | "_item_y" | "_item_z" => {
                 self.uses_lane.set(true);
                 let item = || self.now.item_id(self.wave, self.lane).map_or(-1, |id| id[axis()].into());
                 return Ok(Value::integer(if name == "_lane" { self.lane as i64 } else { item() }));
             }
-            "A" | "B" | "C" | "D" => return fail(format!("Give a row and a column, as in ${name}[0][0], or print ${name} alone.")),
+            "A" | "B" | "C" | "D" => {
+                return fail(format!("Give a row and a column, as in ${name}[0][0], or print ${name} alone."));
+            }
             "" => back(0),
             "$" => back(1),
             _ => match (name.parse::<usize>(), name.strip_prefix('$').map(str::parse::<u32>)) {
@@ -195,8 +220,13 @@ impl Context<'_, '_> {
                 (_, Some(Ok(count))) => back(count as usize),
                 _ => {
                     let own = self.known.conveniences.keys().map(String::as_str);
-                    let names = || own.chain(VARIABLES).chain(SPECIAL_REGISTERS).chain(self.known.symbols.register_names(0).into_keys());
-                    let unknown = || Error(format!("There is no register or variable ${name}.{}", suggest(name, names())));
+                    let names = || {
+                        own.chain(VARIABLES)
+                            .chain(SPECIAL_REGISTERS)
+                            .chain(self.known.symbols.register_names(0).into_keys())
+                    };
+                    let unknown =
+                        || Error(format!("There is no register or variable ${name}.{}", suggest(name, names())));
                     Some(self.known.conveniences.get(name).ok_or_else(unknown)?)
                 }
             },
@@ -252,7 +282,8 @@ impl Context<'_, '_> {
         }
         let scalar = Scalar::named(name, self.now.target());
         let value = if let Type::Pointer(..) = value.ty { self.target(&value)? } else { value };
-        let component = ["x", "y", "z", "w"].iter().position(|axis| *axis == name).filter(|_| matches!(value.ty, Type::Array(..)));
+        let component =
+            ["x", "y", "z", "w"].iter().position(|axis| *axis == name).filter(|_| matches!(value.ty, Type::Array(..)));
         match (find(&value, name).or_else(|| Some(value.child(component? as u64)?.1)), scalar) {
             (Some(member), _) => Ok(member),
             (None, Some(scalar)) => view(&value, scalar),
@@ -283,7 +314,9 @@ pub(crate) fn view(value: &Value, scalar: Scalar) -> Result<Value> {
     let bits = value.ty.bits();
     match value.content {
         Content::Bits(_) if value.ty == Type::INTEGER => Ok(value.part(Type::Scalar(scalar), 0)),
-        _ if bits < scalar.bits().into() => fail(format!("The value has {bits} bits, and {scalar} needs {}.", scalar.bits())),
+        _ if bits < scalar.bits().into() => {
+            fail(format!("The value has {bits} bits, and {scalar} needs {}.", scalar.bits()))
+        }
         _ => Ok(value.part(Type::filling(scalar, bits), 0)),
     }
 }

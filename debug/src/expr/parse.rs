@@ -28,7 +28,8 @@ pub(crate) fn parse(text: &str, cx: &Context<'_, '_>) -> Result<Expr> {
     compound.inspect(|(operator, _)| parser.rest = &parser.rest[operator.len()..]);
     if parser.eat("=") {
         let value = parser.conditional()?;
-        let value = compound.map_or(value.clone(), |(operator, _)| Expr::Binary(operator, expr.clone().into(), value.into()));
+        let value =
+            compound.map_or(value.clone(), |(operator, _)| Expr::Binary(operator, expr.clone().into(), value.into()));
         expr = Expr::Assign(expr.into(), value.into());
     }
     if parser.rest.trim().is_empty() { Ok(expr) } else { parser.syntax_error() }
@@ -94,7 +95,9 @@ impl<'a> Parser<'a, '_> {
 
     fn binary(&mut self, least: u8) -> Result<Expr> {
         let mut left = self.unary()?;
-        while let Some((operator, level)) = self.operator(least).filter(|(operator, _)| !self.rest[operator.len()..].starts_with('=')) {
+        while let Some((operator, level)) =
+            self.operator(least).filter(|(operator, _)| !self.rest[operator.len()..].starts_with('='))
+        {
             self.rest = &self.rest[operator.len()..];
             left = Expr::Binary(operator, left.into(), self.binary(level)?.into());
         }

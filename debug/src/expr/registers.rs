@@ -22,7 +22,9 @@ pub(super) fn file_named(prefix: &str) -> Option<RegFile> {
 
 pub(super) fn numbered(file: RegFile, first: i64, last: i64, target: Target) -> Result<Reg> {
     use wavetank_isa::Family::*;
-    let (Ok(index), Ok(dwords @ 1..)) = (u32::try_from(first), u32::try_from(last.saturating_sub(first).saturating_add(1))) else {
+    let (Ok(index), Ok(dwords @ 1..)) =
+        (u32::try_from(first), u32::try_from(last.saturating_sub(first).saturating_add(1)))
+    else {
         return Err(Error(format!("There are no registers from {first} to {last}.")));
     };
     match (file, target.family()) {

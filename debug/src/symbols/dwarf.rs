@@ -157,9 +157,12 @@ impl Dwarf {
             indices.insert(unit.header.offset().0 + die.offset().0, index);
             parents.truncate(die.depth().max(0) as usize);
             let parent = parents.last().map(|&parent| &mut self.entries[parent]);
-            let is_outside = |parent: &&mut Entry| matches!(parent.tag(), gimli::DW_TAG_compile_unit | gimli::DW_TAG_namespace);
+            let is_outside =
+                |parent: &&mut Entry| matches!(parent.tag(), gimli::DW_TAG_compile_unit | gimli::DW_TAG_namespace);
             match entry.tag() {
-                gimli::DW_TAG_subprogram => self.functions.extend(entry.ranges.iter().map(|range| (range.clone(), index))),
+                gimli::DW_TAG_subprogram => {
+                    self.functions.extend(entry.ranges.iter().map(|range| (range.clone(), index)))
+                }
                 gimli::DW_TAG_variable if parent.as_ref().is_some_and(is_outside) => self.globals.push(index),
                 _ => {}
             }
@@ -196,7 +199,9 @@ fn read_entry<'a>(
             (gimli::DW_AT_location | gimli::DW_AT_frame_base, _) => {
                 let Some(mut list) = unit.attr_locations(value)? else { continue };
                 while let Some(item) = list.next()? {
-                    entry.locations.push((loaded(item.range.begin)..loaded(item.range.end), locate::compile(unit, item.data)));
+                    entry
+                        .locations
+                        .push((loaded(item.range.begin)..loaded(item.range.end), locate::compile(unit, item.data)));
                 }
             }
             (gimli::DW_AT_const_value, AttributeValue::Block(bytes)) => {

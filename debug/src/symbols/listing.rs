@@ -8,9 +8,11 @@ use super::Symbols;
 
 pub(super) fn analyse(symbols: &Symbols<'_>) -> Vec<Step> {
     let object = symbols.object;
-    let functions = object.symbols().filter(|symbol| symbol.is_function()).map(|symbol| (symbol.address, symbols.target));
+    let functions =
+        object.symbols().filter(|symbol| symbol.is_function()).map(|symbol| (symbol.address, symbols.target));
     let kernels = object.kernels().iter().map(|kernel| (kernel.entry_address, kernel.descriptor.target()));
-    let mut entries: Vec<_> = kernels.chain(functions).map(|(at, target)| (at.wrapping_add(Loaded::IMAGE_BASE), target)).collect();
+    let mut entries: Vec<_> =
+        kernels.chain(functions).map(|(at, target)| (at.wrapping_add(Loaded::IMAGE_BASE), target)).collect();
     entries.sort_by_key(|(address, _)| *address);
     entries.dedup_by_key(|(address, _)| *address);
     let flows = object.code().map(|(at, bytes)| Flow::new(symbols.target, Loaded::IMAGE_BASE + at, bytes, &entries));
@@ -38,7 +40,9 @@ impl Symbols<'_> {
         let Some(index) = self.index_of(address) else { return &[] };
         let start = index - code[..index].iter().rev().take_while(|step| owner(step.address) == own).count();
         let rest = code[index..].iter().take_while(|step| owner(step.address) == own).count();
-        let is_padding = |step: &&Step| !step.reached && step.inst.as_ref().is_none_or(|inst| matches!(inst.operation(), "s_nop" | "s_code_end"));
+        let is_padding = |step: &&Step| {
+            !step.reached && step.inst.as_ref().is_none_or(|inst| matches!(inst.operation(), "s_nop" | "s_code_end"))
+        };
         let padding = code[index + 1..index + rest].iter().rev().take_while(is_padding).count();
         &code[start..index + rest - padding]
     }

@@ -92,7 +92,8 @@ fn step<'a>(unit: Unit<'a>, operation: Operation<Slice<'a>>) -> Option<Step> {
         Op::Convert { base_type } if base_type.0 != 0 => {
             let ty = unit.entry(base_type).ok()?;
             let bytes = ty.attr(gimli::DW_AT_byte_size)?.udata_value().filter(|bytes| (1..=8).contains(bytes))?;
-            let is_signed = ty.attr_value(gimli::DW_AT_encoding) == Some(gimli::AttributeValue::Encoding(gimli::DW_ATE_signed));
+            let is_signed =
+                ty.attr_value(gimli::DW_AT_encoding) == Some(gimli::AttributeValue::Encoding(gimli::DW_ATE_signed));
             Step::Convert(8 * bytes as u32, is_signed)
         }
         Op::StackValue => Step::IsValue,
@@ -136,7 +137,9 @@ impl Locator<'_, '_> {
         }
         // A register is no home for more than its own bytes.
         let fits = |(content, len): &(Content, u64)| match content {
-            Content::Stored(Location { space: Space::Registers(_, file, _), .. }) => *len <= 4 || !matches!(file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr),
+            Content::Stored(Location { space: Space::Registers(_, file, _), .. }) => {
+                *len <= 4 || !matches!(file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr)
+            }
             _ => true,
         };
         pieces.iter_mut().filter(|piece| !fits(piece)).for_each(|piece| piece.0 = Content::Unavailable(NOT_UNDERSTOOD));
@@ -144,7 +147,9 @@ impl Locator<'_, '_> {
         let total = pieces.iter().fold(0, |total: u64, (_, len)| total.saturating_add(*len));
         if total >= size && pieces.windows(2).all(follows_on) && !pieces.is_empty() {
             return pieces.swap_remove(0).0;
-        } else if total.max(size) > MAX_BYTES || pieces.iter().all(|(content, _)| matches!(content, Content::Unavailable(_))) {
+        } else if total.max(size) > MAX_BYTES
+            || pieces.iter().all(|(content, _)| matches!(content, Content::Unavailable(_)))
+        {
             return Content::Unavailable(OPTIMIZED_OUT);
         }
         let bytes = pieces.iter().flat_map(|(content, len)| (0..*len).map(|at| self.cx.byte(content, at)));
@@ -160,9 +165,12 @@ impl Locator<'_, '_> {
                 Step::IsValue => is_value = true,
                 Step::InSpace(window) => {
                     is_in_space = true;
-                    if let Some((address, kind @ Kind::Address(Window::Flat))) = stack.last_mut().filter(|_| window == Window::Lds) {
+                    if let Some((address, kind @ Kind::Address(Window::Flat))) =
+                        stack.last_mut().filter(|_| window == Window::Lds)
+                    {
                         // LLVM says 0 for each of them, which is right only for one that is alone.
-                        (*address, *kind) = (Some(0).filter(|_| size == self.static_lds).ok_or(NO_LDS_ADDRESS)?, Kind::Address(window));
+                        (*address, *kind) =
+                            (Some(0).filter(|_| size == self.static_lds).ok_or(NO_LDS_ADDRESS)?, Kind::Address(window));
                     }
                 }
                 _ => self.compute(step, &mut stack)?,
@@ -192,7 +200,9 @@ impl Locator<'_, '_> {
                 (self.load(span)?.wrapping_add_signed(offset), kind)
             }
             Step::Load(size) => match pop()? {
-                (address, Kind::Address(window)) => (self.load(self.cx.location(window, address).span(size.into()))?, Kind::Plain),
+                (address, Kind::Address(window)) => {
+                    (self.load(self.cx.location(window, address).span(size.into()))?, Kind::Plain)
+                }
                 _ => return Err(NOT_UNDERSTOOD),
             },
             Step::Unary(apply) => (apply(pop()?.0), Kind::Plain),
@@ -215,9 +225,11 @@ impl Locator<'_, '_> {
     /// An offset from s32 or s33. Where scratch is reached through a buffer, those count the bytes of all lanes.
     fn in_frame(&self, number: u16, offset: i64) -> Option<(u64, Kind)> {
         let target = self.cx.now.target();
-        let register = Reg::from_dwarf_number(number, target.wave_size()).filter(|register| register.file() == RegFile::Sgpr)?;
+        let register =
+            Reg::from_dwarf_number(number, target.wave_size()).filter(|register| register.file() == RegFile::Sgpr)?;
         let base = *self.frame.stack_pointers.get(register.index().checked_sub(32)? as usize)?;
-        let is_flat = matches!(target.family(), Family::Gfx942 | Family::Gfx950) || target.generation() >= Generation::Gfx11;
+        let is_flat =
+            matches!(target.family(), Family::Gfx942 | Family::Gfx950) || target.generation() >= Generation::Gfx11;
         let scale = if is_flat { 1 } else { self.cx.now.lanes() as u64 };
         Some(((u64::from(base) / scale).wrapping_add_signed(offset), Kind::Address(Window::Private)))
     }

@@ -36,7 +36,11 @@ impl Symbols<'_> {
 
     pub fn files(&self) -> BTreeSet<Rc<str>> {
         let starts = self.line_starts();
-        starts.iter().flat_map(|(_, scopes)| scopes.iter()).filter_map(|scope| Some(scope.line.as_ref()?.file.clone())).collect()
+        starts
+            .iter()
+            .flat_map(|(_, scopes)| scopes.iter())
+            .filter_map(|scope| Some(scope.line.as_ref()?.file.clone()))
+            .collect()
     }
 
     /// The source file that a path names, or ends as. If it has moved, its last parts are enough.
@@ -46,7 +50,12 @@ impl Symbols<'_> {
             path if real.is_some() && std::fs::canonicalize(path).ok() == real => usize::MAX,
             path => path.iter().rev().zip(Path::new(name).iter().rev()).take_while(|(a, b)| a == b).count(),
         };
-        self.files().into_iter().map(|file| (likeness(&file), file)).filter(|(likeness, _)| *likeness > 0).max().map(|(_, file)| file)
+        self.files()
+            .into_iter()
+            .map(|file| (likeness(&file), file))
+            .filter(|(likeness, _)| *likeness > 0)
+            .max()
+            .map(|(_, file)| file)
     }
 
     /// Where the first line with code from this one on begins, in each function, inlined call and expansion.
@@ -54,9 +63,15 @@ impl Symbols<'_> {
         let mut found = Vec::new();
         for (address, scopes) in self.line_starts() {
             for (level, scope) in scopes.iter().enumerate() {
-                if let Some(line) = scope.line.as_ref().filter(|line| line.file == wanted.file && line.number >= wanted.number) {
+                if let Some(line) =
+                    scope.line.as_ref().filter(|line| line.file == wanted.file && line.number >= wanted.number)
+                {
                     // Each time that assembly text writes a line, it is a new one.
-                    let copy = if self.is_assembly() { scopes.get(level + 1).map_or(address as usize, |inner| inner.id) } else { 0 };
+                    let copy = if self.is_assembly() {
+                        scopes.get(level + 1).map_or(address as usize, |inner| inner.id)
+                    } else {
+                        0
+                    };
                     let site = Site { address, depth: level + 1 };
                     found.push((line.number, (scope.id, level, copy), !self.is_statement(address), site));
                 }
@@ -81,14 +96,20 @@ impl Symbols<'_> {
     /// Of a function, wherever it is inlined too, or a label, or a macro.
     pub fn sites_of_name(&self, name: &str) -> Vec<Site> {
         let mut sites = BTreeSet::new();
-        let named = self.dwarf.entries.iter().enumerate().filter(|(index, _)| self.dwarf.name(*index).is_some_and(|own| &**own == name));
+        let named = self
+            .dwarf
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.dwarf.name(*index).is_some_and(|own| &**own == name));
         for (index, entry) in named.filter(|(_, entry)| entry.tag() != gimli::DW_TAG_lexical_block) {
             let Some(address) = entry.ranges.iter().map(|range| range.start).min() else { continue };
             let level = self.scopes(address).iter().position(|scope| scope.id == index);
             sites.extend(level.map(|level| self.past_prologue(Site { address, depth: level + 1 })));
         }
         if sites.is_empty() {
-            let addresses = self.symbols().filter(|symbol| symbol.name == name).map(|symbol| Loaded::IMAGE_BASE + symbol.address);
+            let addresses =
+                self.symbols().filter(|symbol| symbol.name == name).map(|symbol| Loaded::IMAGE_BASE + symbol.address);
             let in_code = addresses.filter(|&address| self.index_of(address).is_some());
             sites.extend(in_code.map(|address| self.past_prologue(Site { address, depth: 1 })));
         }
@@ -111,7 +132,9 @@ impl Symbols<'_> {
         let mut labels = Vec::new();
         for file in self.files().into_iter().filter(|_| self.is_assembly()) {
             for (text, number) in self.source(&file).iter().flat_map(|lines| lines.iter().zip(1..)) {
-                labels.extend(assembly::labels(text).map(|label| (label.to_owned(), Line { file: file.clone(), number })));
+                labels.extend(
+                    assembly::labels(text).map(|label| (label.to_owned(), Line { file: file.clone(), number })),
+                );
             }
         }
         labels

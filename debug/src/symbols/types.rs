@@ -46,7 +46,9 @@ impl Types<'_> {
             gimli::DW_TAG_enumeration_type if entry.ty.is_none() => Type::raw(8 * bytes.min(8)),
             gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
                 let window = window(entry.number(gimli::DW_AT_address_class).unwrap_or(0));
-                entry.ty.map_or(Type::Void.pointer(window), |to| Type::Pointer(Pointee::Entry(to, self.name(to)), window))
+                entry
+                    .ty
+                    .map_or(Type::Void.pointer(window), |to| Type::Pointer(Pointee::Entry(to, self.name(to)), window))
             }
             gimli::DW_TAG_array_type => {
                 let count = |range: &Entry| {
@@ -54,10 +56,14 @@ impl Types<'_> {
                     range.number(gimli::DW_AT_count).or(last.map(|last| last.wrapping_add(1))).unwrap_or(0)
                 };
                 let element = self.get(entry.ty, depth);
-                children.take(MAX_DEPTH).rev().fold(element, |element, range| Type::Array(Rc::new(element), count(range)))
+                children
+                    .take(MAX_DEPTH)
+                    .rev()
+                    .fold(element, |element, range| Type::Array(Rc::new(element), count(range)))
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-                let fields = children.filter(|child| matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance));
+                let fields =
+                    children.filter(|child| matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance));
                 let members = fields.filter_map(|field| self.member(field, depth)).collect();
                 Type::Record(Rc::new(Record { name: entry.name.as_deref().unwrap_or("struct").into(), bytes, members }))
             }

@@ -27,13 +27,16 @@ impl Symbols<'_> {
         let scopes: Vec<_> = nesting.next().into_iter().chain(nesting.take_while(is_block)).collect();
         let mut variables = Vec::<Variable>::new();
         // What has been optimised away may be only in the abstract copy of a function.
-        let children = scopes.iter().rev().flat_map(|&scope| dwarf.with_origins(scope)).flat_map(|entry| &entry.children);
+        let children =
+            scopes.iter().rev().flat_map(|&scope| dwarf.with_origins(scope)).flat_map(|entry| &entry.children);
         for variable in children.filter_map(|&child| self.variable(child)) {
             if variables.iter().all(|other| other.name != variable.name) {
                 variables.push(variable);
             }
         }
-        variables.sort_by_key(|variable| variable.is_parameter.then(|| dwarf.entries[variable.entry].origin.unwrap_or(variable.entry)));
+        variables.sort_by_key(|variable| {
+            variable.is_parameter.then(|| dwarf.entries[variable.entry].origin.unwrap_or(variable.entry))
+        });
         variables
     }
 

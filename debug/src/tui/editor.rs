@@ -26,9 +26,15 @@ impl Editor {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => drop(self.before.pop()),
             (KeyCode::Delete, _) | (KeyCode::Char('d'), true) => drop(self.take_next()),
-            (KeyCode::Left, _) | (KeyCode::Char('b'), true) => self.before.pop().into_iter().for_each(|c| self.after.insert(0, c)),
-            (KeyCode::Right, _) | (KeyCode::Char('f'), true) => self.take_next().into_iter().for_each(|c| self.before.push(c)),
-            (KeyCode::Home, _) | (KeyCode::Char('a'), true) => self.after.insert_str(0, &std::mem::take(&mut self.before)),
+            (KeyCode::Left, _) | (KeyCode::Char('b'), true) => {
+                self.before.pop().into_iter().for_each(|c| self.after.insert(0, c))
+            }
+            (KeyCode::Right, _) | (KeyCode::Char('f'), true) => {
+                self.take_next().into_iter().for_each(|c| self.before.push(c))
+            }
+            (KeyCode::Home, _) | (KeyCode::Char('a'), true) => {
+                self.after.insert_str(0, &std::mem::take(&mut self.before))
+            }
             (KeyCode::End, _) | (KeyCode::Char('e'), true) => self.before += &std::mem::take(&mut self.after),
             (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.recall(self.back + 1),
             (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.recall(self.back.saturating_sub(1)),

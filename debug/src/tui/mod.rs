@@ -78,7 +78,9 @@ fn listen(interrupt: Arc<AtomicBool>) -> mpsc::Receiver<io::Result<Event>> {
         loop {
             let event = event::read();
             let has_failed = event.is_err();
-            if has_failed || matches!(event, Ok(Event::Key(key)) if key == KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL)) {
+            if has_failed
+                || matches!(event, Ok(Event::Key(key)) if key == KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL))
+            {
                 interrupt.store(true, Ordering::Relaxed);
             }
             if sender.send(event).is_err() || has_failed {
@@ -104,17 +106,21 @@ struct View<'a> {
 
 impl View<'_> {
     fn press(&mut self, key: KeyEvent) -> io::Result<()> {
-        let (is_shifted, is_control) = (key.modifiers.contains(KeyModifiers::SHIFT), key.modifiers.contains(KeyModifiers::CONTROL));
+        let (is_shifted, is_control) =
+            (key.modifiers.contains(KeyModifiers::SHIFT), key.modifiers.contains(KeyModifiers::CONTROL));
         let (lanes, focus) = (self.console.debugger.stepper.lanes(), &mut self.console.debugger.focus);
         match key.code {
             KeyCode::Enter => return self.editor_line(),
             KeyCode::Char('j') if is_control => return self.editor_line(),
-            KeyCode::Char('d') if is_control && self.editor.before.is_empty() && self.editor.after.is_empty() => return self.execute("quit"),
+            KeyCode::Char('d') if is_control && self.editor.before.is_empty() && self.editor.after.is_empty() => {
+                return self.execute("quit");
+            }
             KeyCode::Char('l') if is_control => self.shown = Canvas::default(),
             KeyCode::F(2) => self.prefers_instructions = !self.prefers_instructions,
             KeyCode::F(3) => self.registers.next_notation(),
             KeyCode::F(number @ 5..=11) => {
-                let commands = ["continue", "reverse-continue", "reverse-stepi", "stepi", "reverse-next", "next", "step"];
+                let commands =
+                    ["continue", "reverse-continue", "reverse-stepi", "stepi", "reverse-next", "next", "step"];
                 return self.execute(commands[usize::from(number) - 5]);
             }
             KeyCode::Left if is_shifted => focus.lane = (focus.lane + lanes - 1) % lanes,
@@ -159,9 +165,11 @@ impl View<'_> {
     }
 
     fn draw(&mut self, prompt: &str) -> io::Result<()> {
-        let (width, height) = terminal::size().map(|(width, height)| (usize::from(width).max(1), usize::from(height).max(2)))?;
+        let (width, height) =
+            terminal::size().map(|(width, height)| (usize::from(width).max(1), usize::from(height).max(2)))?;
         let (mut canvas, mut area) = (Canvas::new(width, height), Area { left: 0, top: 0, width, height });
-        let needed: usize = self.log.iter().rev().take(self.fresh.min(height)).map(|(_, line)| wrapped(line, width).len()).sum();
+        let needed: usize =
+            self.log.iter().rev().take(self.fresh.min(height)).map(|(_, line)| wrapped(line, width).len()).sum();
         let log_rows = (needed + 2).max(height / 4 + 1).min(height);
         let mut upper = area.take_rows(height - log_rows);
         let debugger = &self.console.debugger;
@@ -188,7 +196,11 @@ impl View<'_> {
 
     fn draw_log(&mut self, canvas: &mut Canvas, area: Area) {
         let room = area.height.saturating_sub(1);
-        let rows = self.log.iter().rev().flat_map(|(style, line)| wrapped(line, area.width).into_iter().rev().map(|row| vec![(*style, row)]));
+        let rows = self
+            .log
+            .iter()
+            .rev()
+            .flat_map(|(style, line)| wrapped(line, area.width).into_iter().rev().map(|row| vec![(*style, row)]));
         let mut rows: Vec<_> = rows.take(self.scroll + room).collect();
         self.scroll = self.scroll.min(rows.len().saturating_sub(room));
         canvas.pane(area, KEYS, rows.drain(self.scroll..).rev());

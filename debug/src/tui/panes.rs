@@ -9,7 +9,9 @@ use crate::inventory::{listed_waves, state_name};
 use crate::symbols::{Line, Site, short_path};
 
 fn sites<'a>(debugger: &'a Debugger<'_>) -> impl Iterator<Item = Site> + 'a {
-    debugger.breakpoints.all.iter().filter(|breakpoint| breakpoint.is_enabled).flat_map(|breakpoint| match &breakpoint.trigger {
+    debugger.breakpoints.all.iter().filter(|breakpoint| breakpoint.is_enabled).flat_map(|breakpoint| match &breakpoint
+        .trigger
+    {
         Trigger::Sites(sites) => sites.clone(),
         _ => Vec::new(),
     })
@@ -42,7 +44,8 @@ pub(super) fn source(debugger: &Debugger<'_>, line: &Line, canvas: &mut Canvas, 
     let stops = sites(debugger).filter_map(|site| symbols.line_of(site)).filter(|other| other.file == line.file);
     let stops: HashSet<_> = stops.map(|line| line.number).collect();
     let rows = texts.iter().zip(1..).skip(centred(line.number - 1, texts.len(), area));
-    let rows = rows.map(|(text, number)| marked(number == line.number, stops.contains(&number), format!("{number:>4}  {text}")));
+    let rows = rows
+        .map(|(text, number)| marked(number == line.number, stops.contains(&number), format!("{number:>4}  {text}")));
     canvas.pane(area, short_path(&line.file), rows);
 }
 
@@ -53,7 +56,8 @@ pub(super) fn instructions(debugger: &Debugger<'_>, canvas: &mut Canvas, area: A
     let stops: HashSet<_> = sites(debugger).map(|site| site.address).collect();
     let first = centred(steps.partition_point(|step| step.address < address), steps.len(), area);
     let rows = steps[first..].iter().map(|step| {
-        let text = format!("{:>+#7x}  {}", step.address.wrapping_sub(address - offset), symbols.text_of(step, view.as_ref()));
+        let text =
+            format!("{:>+#7x}  {}", step.address.wrapping_sub(address - offset), symbols.text_of(step, view.as_ref()));
         marked(step.address == address, stops.contains(&step.address), text)
     });
     canvas.pane(area, name, rows);

@@ -36,9 +36,14 @@ impl Registers {
         let (stepper, mut values) = (&debugger.stepper, Values::new());
         if let Ok(view) = debugger.view() {
             for (_, register) in scalar_registers(stepper, false).into_iter().chain(vector_registers(stepper)) {
-                let dword = |dword, lane| u64::from(view.dword(register.file(), register.index() + dword, lane)) << (32 * dword);
+                let dword = |dword, lane| {
+                    u64::from(view.dword(register.file(), register.index() + dword, lane)) << (32 * dword)
+                };
                 let lanes = 0..if register.file().is_vector() { stepper.lanes() } else { 1 };
-                values.insert(register, lanes.map(|lane| (0..register.dwords()).map(|index| dword(index, lane)).sum()).collect());
+                values.insert(
+                    register,
+                    lanes.map(|lane| (0..register.dwords()).map(|index| dword(index, lane)).sum()).collect(),
+                );
             }
         }
         let moment = (debugger.focus.wave, stepper.time());
@@ -57,7 +62,8 @@ impl Registers {
     /// Those that have changed or that the instruction names come first.
     fn ordered(&self, debugger: &Debugger<'_>, mut registers: Vec<(String, Reg)>) -> Vec<(String, Reg)> {
         let inst = debugger.view().ok().and_then(|view| view.inst());
-        let named: Vec<_> = inst.iter().flat_map(|inst| inst.accesses()).filter_map(|access| access.operand.reg()).collect();
+        let named: Vec<_> =
+            inst.iter().flat_map(|inst| inst.accesses()).filter_map(|access| access.operand.reg()).collect();
         let rank = |register: Reg| match () {
             () if self.earlier.get(&register) != self.values.get(&register) => 0,
             () if register.file() != RegFile::Mode && named.iter().any(|other| other.overlaps(register)) => 1,
@@ -74,9 +80,17 @@ impl Registers {
         let vectors = self.ordered(debugger, vector_registers(&debugger.stepper));
         self.scroll = self.scroll.min(vectors.len().saturating_sub(1));
         let shown = vectors.iter().skip(self.scroll).take(area.height.saturating_sub(1));
-        let rows: Vec<_> = shown.map(|(name, register)| (name, *register, self.cells(&self.values[register]))).collect();
-        let names: HashMap<_, _> = debugger.known.symbols.register_names(debugger.context().pc()).into_iter().map(|(name, register)| (register, name)).collect();
-        let label = |name: &str, register| names.get(&register).map_or(name.to_owned(), |own| format!("{name} {own:.10}"));
+        let rows: Vec<_> =
+            shown.map(|(name, register)| (name, *register, self.cells(&self.values[register]))).collect();
+        let names: HashMap<_, _> = debugger
+            .known
+            .symbols
+            .register_names(debugger.context().pc())
+            .into_iter()
+            .map(|(name, register)| (register, name))
+            .collect();
+        let label =
+            |name: &str, register| names.get(&register).map_or(name.to_owned(), |own| format!("{name} {own:.10}"));
         let margin = rows.iter().map(|(name, register, _)| label(name, *register).len()).max().unwrap_or(0).max(4);
         let width = 1 + rows.iter().flat_map(|(.., cells)| cells).map(String::len).max().unwrap_or(0).max(2);
         let (lanes, focus) = (debugger.stepper.lanes(), debugger.focus.lane);
@@ -103,7 +117,11 @@ impl Registers {
         let registers = self.ordered(debugger, scalar_registers(&debugger.stepper, false));
         for (name, register) in registers.into_iter().filter(|(name, _)| name != "exec") {
             let value = self.values[&register][0];
-            let text = if value < 1 << 16 && name != "mode" { format!("{name}={value}") } else { format!("{name}={value:#x}") };
+            let text = if value < 1 << 16 && name != "mode" {
+                format!("{name}={value}")
+            } else {
+                format!("{name}={value:#x}")
+            };
             if used + text.len() > width {
                 lines.push(Text::new());
                 used = 0;
@@ -119,11 +137,21 @@ impl Registers {
         let is_float = |&bits: &u64| bits == 0 || (1e-6..1e9).contains(&f32::from_bits(bits as u32).abs());
         let notation = match NOTATIONS[self.notation] {
             "auto" if lanes.iter().all(|&bits| bits < 1 << 20) => "decimal",
-            "auto" => if lanes.iter().all(is_float) { "f32" } else { "hex" },
+            "auto" => {
+                if lanes.iter().all(is_float) {
+                    "f32"
+                } else {
+                    "hex"
+                }
+            }
             chosen => chosen,
         };
         let float = |scalar, bits| match Format::default().number(scalar, bits) {
-            text if text.len() > 9 && let Ok(value) = text.parse::<f32>() => format!("{value:.2e}"),
+            text if text.len() > 9
+                && let Ok(value) = text.parse::<f32>() =>
+            {
+                format!("{value:.2e}")
+            }
             text => text,
         };
         let show = |&bits: &u64| match notation {

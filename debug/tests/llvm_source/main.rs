@@ -15,13 +15,17 @@ fn check(target: &str, level: &str, script: &[(&str, &str)]) {
     let mut launch = Launch::new(&program, None).unwrap();
     launch.block = [128, 1, 1];
     launch.buffers.push(Buffer::zeroed("result", 512).unwrap());
-    launch.arguments = vec![Value::Address(Address { buffer: "result".into(), offset: 0 }), Value::Bytes(vec![3, 0, 0, 0])];
+    launch.arguments =
+        vec![Value::Address(Address { buffer: "result".into(), offset: 0 }), Value::Bytes(vec![3, 0, 0, 0])];
     let session = |debugger| {
         let mut console = Console::new(debugger);
         for (command, part) in script {
             let reply = console.execute(command);
             let text: String = reply.lines.iter().flat_map(|(_, line)| [line, "\n"]).collect();
-            assert!(!reply.has_failed && text.contains(part), "{target} {level}: {command}: `{part}` is not in:\n{text}");
+            assert!(
+                !reply.has_failed && text.contains(part),
+                "{target} {level}: {command}: `{part}` is not in:\n{text}"
+            );
         }
     };
     Subject { launch, elements: vec![None], suppressions: Default::default(), judge: &mut () }.debug(session).unwrap();

@@ -56,20 +56,30 @@ fn state(now: &Stepper<'_>) -> Vec<u8> {
         bytes.resize(len + now.room_at(start).min(8192) as usize, 0);
         assert!(now.read(start, &mut bytes[len..]));
     };
-    now.regions().iter().filter(|region| region.end() > region.address()).for_each(|region| add(Space::Global, region.address()));
+    now.regions()
+        .iter()
+        .filter(|region| region.end() > region.address())
+        .for_each(|region| add(Space::Global, region.address()));
     let mut registers = Vec::new();
     for wave in now.resident_waves() {
         let view = now.wave(wave).unwrap();
         add(Space::Lds(wave / now.waves_per_group()), 0);
         add(Space::Pc(wave), 0);
-        for file in [RegFile::Sgpr, RegFile::Ttmp, RegFile::Exec, RegFile::Vcc, RegFile::M0, RegFile::Scc, RegFile::Mode] {
+        for file in
+            [RegFile::Sgpr, RegFile::Ttmp, RegFile::Exec, RegFile::Vcc, RegFile::M0, RegFile::Scc, RegFile::Mode]
+        {
             add(Space::Registers(wave, file, 0), 0);
         }
         for lane in 0..now.lanes() {
             add(Space::Private(wave, lane), 0);
-            registers.extend((0..now.register_count(RegFile::Vgpr)).flat_map(|index| view.dword(RegFile::Vgpr, index, lane).to_le_bytes()));
+            registers.extend(
+                (0..now.register_count(RegFile::Vgpr))
+                    .flat_map(|index| view.dword(RegFile::Vgpr, index, lane).to_le_bytes()),
+            );
         }
-        registers.extend(format!("{:?}", (view.state(), view.steps(), view.calls(), view.pending().len(), view.barrier())).bytes());
+        registers.extend(
+            format!("{:?}", (view.state(), view.steps(), view.calls(), view.pending().len(), view.barrier())).bytes(),
+        );
     }
     [bytes, registers].concat()
 }
@@ -90,9 +100,11 @@ fn any_time_can_be_reached_again() {
         let program = program(EXCHANGE, target);
         let [mut straight, mut jumping] = [0, 1].map(|_| launch(&program, 3, seed));
         let [straight, jumping] = [&mut straight, &mut jumping].map(|launch| Loaded::new(launch).unwrap());
-        let mut straight = Stepper::new(&straight, Limits { interval: Duration::from_secs(3600), ..Limits::default() }).unwrap();
+        let mut straight =
+            Stepper::new(&straight, Limits { interval: Duration::from_secs(3600), ..Limits::default() }).unwrap();
         // So little room that snapshots are dropped all the time.
-        let mut jumping = Stepper::new(&jumping, Limits { interval: Duration::ZERO, stride: 7, bytes: 1 << 19 }).unwrap();
+        let mut jumping =
+            Stepper::new(&jumping, Limits { interval: Duration::ZERO, stride: 7, bytes: 1 << 19 }).unwrap();
         let times: Vec<_> = moves.iter().map(|&time| u64::from(time) % 1500).collect();
         let mut in_order = times.clone();
         in_order.sort_unstable();
@@ -115,7 +127,12 @@ fn steps_forward_and_back_restore_every_register_and_byte() {
     check(40, |choice, moves| {
         let (target, seed) = choose(choice);
         let program = program(EXCHANGE, target);
-        let subject = Subject { launch: launch(&program, 2, seed), elements: vec![None], suppressions: Default::default(), judge: &mut () };
+        let subject = Subject {
+            launch: launch(&program, 2, seed),
+            elements: vec![None],
+            suppressions: Default::default(),
+            judge: &mut (),
+        };
         let session = |debugger| {
             let mut console = Console::new(debugger);
             let mut run = |command: String| {
@@ -132,7 +149,12 @@ fn steps_forward_and_back_restore_every_register_and_byte() {
                 assert!(after != before);
                 assert!(run(format!("reverse-stepi {count}")) == before, "wave {wave}: {count} back to {lead}");
                 assert!(run(format!("stepi {count}")) == after, "wave {wave}: {count} on again from {lead}");
-                assert!((0..count.min(5)).map(|_| run("reverse-stepi".into())).last().is_some_and(|earlier| earlier != after));
+                assert!(
+                    (0..count.min(5))
+                        .map(|_| run("reverse-stepi".into()))
+                        .last()
+                        .is_some_and(|earlier| earlier != after)
+                );
                 assert!(run(format!("stepi {}", count.min(5))) == after);
             }
         };
@@ -176,7 +198,8 @@ fn waves_take_the_turns_that_they_take_in_a_run() {
             });
             assert!(run.unwrap().is_clean());
             let loaded = Loaded::new(&mut stepped).unwrap();
-            let halt = Stepper::new(&loaded, Limits::default()).unwrap().run(u64::MAX, &mut turns, &AtomicBool::new(false));
+            let halt =
+                Stepper::new(&loaded, Limits::default()).unwrap().run(u64::MAX, &mut turns, &AtomicBool::new(false));
             drop(loaded);
             assert_eq!((halt, turns.0), (Halt::Finished, expected), "{target} with {seed:?}");
             assert_eq!(stepped.buffers, traced.buffers);

@@ -119,9 +119,10 @@ impl Stepper<'_> {
         let (space, offset) = match access.space {
             observer::Space::Global => (Space::Global, address),
             observer::Space::Lds { group } => (Space::Lds(first / self.waves_per_group() + group as u64), address),
-            observer::Space::Scratch { wave } => {
-                (Space::Private(first + wave as u64, (address / 4 % lanes) as usize), address / 4 / lanes * 4 + address % 4)
-            }
+            observer::Space::Scratch { wave } => (
+                Space::Private(first + wave as u64, (address / 4 % lanes) as usize),
+                address / 4 / lanes * 4 + address % 4,
+            ),
         };
         Location { space, offset }.span(access.len.into())
     }
@@ -214,11 +215,11 @@ impl Cause<'_, '_> {
         let input = |access: &Access, whole: bool| {
             let all = self.now.span_of(wave, access);
             let (start, own) = (position.max(access.position.into()), u64::from(access.position) + all.len);
-            let part = (start < own.min(position + len)).then(|| {
-                all.start.after(start - u64::from(access.position)).span(own.min(position + len) - start)
-            });
+            let part = (start < own.min(position + len))
+                .then(|| all.start.after(start - u64::from(access.position)).span(own.min(position + len) - start));
             let span = if whole || access.peer == Peer::Computed { all } else { part? };
-            let source = if access.reach == Reach::Inside { Source::Bytes(span, 0) } else { Source::Dropped(span.start) };
+            let source =
+                if access.reach == Reach::Inside { Source::Bytes(span, 0) } else { Source::Dropped(span.start) };
             Some(Input { role: "memory".into(), source, element: None })
         };
         let mut inputs: Vec<_> = accesses.iter().filter(is_read).filter_map(|access| input(access, false)).collect();
@@ -249,7 +250,10 @@ impl Cause<'_, '_> {
         let is_ambient = matches!(register.file(), RegFile::Exec | RegFile::Mode | RegFile::FlatScratch);
         let is_kept = self.inst.operation() == "v_writelane_b32" && access.written;
         let span = Span::of_register(wave, register, data.lane.unwrap_or(0));
-        if (is_ambient && access.role.is_none() && !self.inst.is(Class::Salu)) || is_kept || register.file() == RegFile::Null {
+        if (is_ambient && access.role.is_none() && !self.inst.is(Class::Salu))
+            || is_kept
+            || register.file() == RegFile::Null
+        {
             return Vec::new();
         }
         match (data.stored, access.role) {
@@ -263,14 +267,19 @@ impl Cause<'_, '_> {
             _ => {
                 let source = |lane| input(Source::Bytes(Span::of_register(wave, register, lane), 0));
                 let lanes: Vec<_> = (0..self.now.lanes()).filter(|&lane| self.depends_on(register, lane)).collect();
-                if lanes.is_empty() { vec![input(Source::NoLane(register))] } else { lanes.into_iter().map(source).collect() }
+                if lanes.is_empty() {
+                    vec![input(Source::NoLane(register))]
+                } else {
+                    lanes.into_iter().map(source).collect()
+                }
             }
         }
     }
 
     fn crosses_lanes(&self, role: Option<Role>) -> bool {
         let name = self.inst.operation();
-        (is_dpp(self.inst) && role == Some(Role::Src0)) || ["lane", "permute", "swizzle"].iter().any(|part| name.contains(part))
+        (is_dpp(self.inst) && role == Some(Role::Src0))
+            || ["lane", "permute", "swizzle"].iter().any(|part| name.contains(part))
     }
 
     /// Found by trial on a copy of the wave, so that nothing here knows how each operation routes its lanes.
@@ -283,7 +292,8 @@ impl Cause<'_, '_> {
             wave.reserve(self.end);
             (0..register.dwords()).for_each(|dword| wave[first + dword][lane] = change(wave[first + dword][lane]));
             let (wave, cluster) = (&mut wave, &mut cluster);
-            let mut machine = Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
+            let mut machine =
+                Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
             self.instruction.op.run(&mut machine).ok();
             let dwords = self.write.span.start.offset as u32 / 4..self.write.span.end().div_ceil(4) as u32;
             let read = |index| match super::view::scalar(file, index) {
@@ -308,7 +318,8 @@ impl Cause<'_, '_> {
         let (a, b, d) = (named("A")?, named("B")?, named("D")?);
         let bit = 8 * (self.write.span.start.offset - self.now.seen_as(d.register, self.write.span)?.start.offset);
         let holds = |cell: &super::Cell| {
-            Some(cell.lane) == self.write.lane && (cell.bit..cell.bit + d.element.bits() as usize).contains(&(bit as usize))
+            Some(cell.lane) == self.write.lane
+                && (cell.bit..cell.bit + d.element.bits() as usize).contains(&(bit as usize))
         };
         let index = d.cells.iter().position(holds)?;
         let (block, row, column) = (index / d.columns / d.rows, index / d.columns % d.rows, index % d.columns);

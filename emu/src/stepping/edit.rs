@@ -55,8 +55,12 @@ impl Stepper<'_> {
         let is_halted = |wave| self.wave(wave).is_some_and(|view| view.state() != WaveState::Ready);
         match space {
             _ if self.room_at(Location { space, offset }) < len as u64 => Err(EditError::Missing),
-            _ if owner.is_some_and(|wave| self.world.seat(self.dispatch(), wave).is_none()) => Err(EditError::NotResident),
-            Space::Global if self.region_at(offset).is_some_and(|region| region.is_executable()) => Err(EditError::ReadOnly),
+            _ if owner.is_some_and(|wave| self.world.seat(self.dispatch(), wave).is_none()) => {
+                Err(EditError::NotResident)
+            }
+            Space::Global if self.region_at(offset).is_some_and(|region| region.is_executable()) => {
+                Err(EditError::ReadOnly)
+            }
             Space::Registers(_, RegFile::Null | RegFile::Vccz | RegFile::Execz, _) => Err(EditError::ReadOnly),
             Space::Pc(wave) if is_halted(wave) => Err(EditError::ReadOnly),
             _ => Ok(()),
@@ -87,8 +91,11 @@ impl Stepper<'_> {
     fn apply(&mut self, edit: &Edit) {
         match edit {
             Edit::Write(location, bytes) => self.store(*location, bytes),
-            Edit::PutFirst(wave) => self.world.put_first(self.world.seat(self.dispatch(), *wave).expect("it was checked")),
+            Edit::PutFirst(wave) => {
+                self.world.put_first(self.world.seat(self.dispatch(), *wave).expect("it was checked"))
+            }
         }
+        self.preview.take();
         self.world.disturb(self.loaded, &self.scale);
     }
 

@@ -49,7 +49,16 @@ impl<'a> Checking<'a> {
             let Instruction { address, op, .. } = instruction;
             let (id, inst) = (instruction.checked_as.get().1, instruction.inst.as_ref()?);
             let (accesses, signalled) = (machine.accesses.as_deref().unwrap_or_default(), machine.signalled);
-            Some(Step { id, address: *address, inst, op, wave: machine.wave, cluster: machine.cluster, accesses, signalled })
+            Some(Step {
+                id,
+                address: *address,
+                inst,
+                op,
+                wave: machine.wave,
+                cluster: machine.cluster,
+                accesses,
+                signalled,
+            })
         }
         if instruction.checked_as.get().0 != self.serial && instruction.inst.is_some() {
             instruction.checked_as.set((self.serial, self.instructions));
@@ -75,7 +84,13 @@ impl Stepper<'_> {
     /// Stops early after an instruction in which a checker finds something. With `logs`, `accesses` is left with those
     /// of the last one. After an error, the state is of no use: the instruction may have done part of its work.
     #[inline]
-    pub(super) fn execute(&mut self, seat: Seat, block: &Rc<Block>, range: Range<usize>, logs: bool) -> Result<(), Stop> {
+    pub(super) fn execute(
+        &mut self,
+        seat: Seat,
+        block: &Rc<Block>,
+        range: Range<usize>,
+        logs: bool,
+    ) -> Result<(), Stop> {
         let (dispatch, memory, max_steps) = (self.dispatch(), &self.loaded.memory, self.loaded.settings.max_steps);
         self.world.last = self.world.wave_id(seat);
         let resident = Rc::make_mut(&mut self.world.residents[seat.resident]);
@@ -85,7 +100,8 @@ impl Stepper<'_> {
         (resident.has_run, track.passed) = (true, None);
         wave.reserve(block.registers_end);
         let cluster = &mut resident.cluster;
-        let mut machine = Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
+        let mut machine =
+            Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
         let (logs, mut index) = (logs || checking.is_some(), range.start);
         for instruction in &block.instructions[range] {
             if machine.wave.steps >= max_steps {
@@ -157,7 +173,8 @@ impl Stepper<'_> {
             Next::EndlessWait => {
                 let polls = |wave: &Wave| matches!(wave.status, Status::Running | Status::Sleeping);
                 let wave = self.world.residents[0].waves.iter().position(polls).unwrap_or(0);
-                let why = "the wave would run past any step limit: its loop changes nothing, and no other wave can end it";
+                let why =
+                    "the wave would run past any step limit: its loop changes nothing, and no other wave can end it";
                 Some(self.finding(Stop::new(Kind::Limit, why), Seat { resident: 0, wave }))
             }
         }
@@ -173,7 +190,9 @@ impl Stepper<'_> {
         }
         let (_, (barrier, place)) = barriers.pop_first()?;
         let mut finding = Stop::new(Kind::Deadlock, format!("no wave is left to signal {barrier}")).at(place);
-        finding.related.extend(barriers.into_values().map(|(at, place)| (format!("another wave waits at {at}"), place)));
+        finding
+            .related
+            .extend(barriers.into_values().map(|(at, place)| (format!("another wave waits at {at}"), place)));
         Some(finding)
     }
 }
@@ -191,7 +210,11 @@ impl Track {
                 if self.calls.len() == MAX_CALLS {
                     self.calls.drain(..MAX_CALLS / 2);
                 }
-                self.calls.push(Call { address, return_address: next, stack_pointers: [32, 33].map(|s| wave[Sreg(s)]) });
+                self.calls.push(Call {
+                    address,
+                    return_address: next,
+                    stack_pointers: [32, 33].map(|s| wave[Sreg(s)]),
+                });
             }
             Transfer::Indirect => {
                 self.calls.pop_if(|call| call.return_address == wave.pc);

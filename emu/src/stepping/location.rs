@@ -61,6 +61,7 @@ impl Span {
     /// The bytes that are in both.
     pub fn overlap(self, other: Self) -> Option<Self> {
         let (offset, end) = (self.start.offset.max(other.start.offset), self.end().min(other.end()));
-        (self.start.space == other.start.space && offset < end).then(|| Location { offset, ..self.start }.span(end - offset))
+        (self.start.space == other.start.space && offset < end)
+            .then(|| Location { offset, ..self.start }.span(end - offset))
     }
 }

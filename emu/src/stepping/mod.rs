@@ -17,6 +17,7 @@ mod view;
 mod weight;
 mod world;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -36,8 +37,9 @@ pub use self::scalar::{FloatType, Scalar};
 pub use self::view::{Pending, WaveState, WaveView};
 use self::weight::Scale;
 pub use self::world::Call;
-use self::world::{Next, Seat, World};
+use self::world::{Next, Resident, Seat, World};
 use crate::check::Checkers;
+use crate::finding::Stop;
 pub use crate::launch::loaded::Loaded;
 use crate::machine::Sreg;
 use crate::observer::Access;
@@ -116,6 +118,8 @@ pub struct Stepper<'a> {
     /// Numbers the runs, and the sets of checkers, from 1.
     serial: u64,
     accesses: Vec<Access>,
+    /// The cluster that was last looked at before it had started.
+    preview: RefCell<Option<Rc<Resident>>>,
 }
 
 impl<'a> Stepper<'a> {
@@ -141,6 +145,7 @@ impl<'a> Stepper<'a> {
             checking: None,
             serial: 0,
             accesses: Vec::new(),
+            preview: RefCell::default(),
         };
         stepper.take_snapshot();
         Ok(stepper)
@@ -187,7 +192,8 @@ impl<'a> Stepper<'a> {
     /// Runs forwards, up to a time. If it stops at a finding or a fault, the instruction has done nothing.
     pub fn run(&mut self, until: u64, probe: &mut dyn Probe<'a>, interrupt: &AtomicBool) -> Halt {
         let Loaded { settings, dispatch, memory, .. } = self.loaded;
-        if settings.checks != Checks::NONE && self.checking.is_none() {
+        let is_behind = self.checking.as_ref().is_none_or(|checking| checking.time < self.time());
+        if settings.checks != Checks::NONE && is_behind {
             self.serial += 1;
             self.checking = Some(Checking::new(Checkers::new(settings.checks, dispatch, memory), self.serial));
             self.findings.clear();
@@ -226,13 +232,17 @@ impl<'a> Stepper<'a> {
 
     fn stride(&mut self, end: u64, probe: &mut dyn Probe<'a>, serial: u64) -> Option<Halt> {
         while self.time() < end {
-            let Next::Wave(seat) = self.world.next else { return Some(self.impasse().map_or(Halt::Finished, Halt::Fault)) };
+            let Next::Wave(seat) = self.world.next else {
+                return Some(self.impasse().map_or(Halt::Finished, Halt::Fault));
+            };
             let resident = &self.world.residents[seat.resident];
             let (wave, id, now) = (&resident.waves[seat.wave], self.world.wave_id(seat), self.time());
             let (exec, m0) = (wave.exec(), wave[Sreg::M0]);
-            let (block, index) = resident.tracks[seat.wave].cursor.clone().unwrap_or_else(|| (self.code.block(wave), 0));
+            let (block, index) =
+                resident.tracks[seat.wave].cursor.clone().unwrap_or_else(|| (self.code.block(wave), 0));
             let instruction = &block.instructions[index];
-            let unwanted = if probe.follows(id) { 0 } else { (wanted(&block, probe, serial) >> index).trailing_zeros() };
+            let unwanted =
+                if probe.follows(id) { 0 } else { (wanted(&block, probe, serial) >> index).trailing_zeros() };
             if unwanted == 0 && probe.before(self, id, instruction) {
                 return Some(Halt::Probe);
             }
@@ -250,10 +260,14 @@ impl<'a> Stepper<'a> {
             }
             let known = self.findings.len();
             let outcome = self.execute(seat, &block, index..index + count, unwanted == 0);
-            if let Some(halt) = (outcome.is_err() || self.findings.len() > known).then(|| self.undo(outcome, seat, probe)).flatten() {
+            if (outcome.is_err() || self.findings.len() > known)
+                && let Some(halt) = self.undo(outcome, seat, probe)
+            {
                 return Some(halt);
             }
-            if unwanted == 0 && probe.after(self, &Executed { wave: id, instruction, exec, m0, accesses: &self.accesses }) {
+            if unwanted == 0
+                && probe.after(self, &Executed { wave: id, instruction, exec, m0, accesses: &self.accesses })
+            {
                 return Some(Halt::Probe);
             }
         }
@@ -262,7 +276,7 @@ impl<'a> Stepper<'a> {
 
     /// Goes back to just before an instruction that faulted, or in which a check found something that matters.
     #[cold]
-    fn undo(&mut self, outcome: Result<(), crate::finding::Stop>, seat: Seat, probe: &dyn Probe<'a>) -> Option<Halt> {
+    fn undo(&mut self, outcome: Result<(), Stop>, seat: Seat, probe: &dyn Probe<'a>) -> Option<Halt> {
         let time = self.time() - u64::from(outcome.is_ok());
         let found = self.report(time, probe);
         if found.is_some() || outcome.is_err() {
@@ -285,7 +299,11 @@ impl<'a> Stepper<'a> {
         const SHARE: u32 = 3;
         let latest = self.snapshot_time(self.time());
         self.replay_cost = if latest > since { Duration::ZERO } else { self.replay_cost + spent };
-        let due = if self.limits.interval.is_zero() { Duration::ZERO } else { self.limits.interval.max(SHARE * self.snapshot_cost) };
+        let due = if self.limits.interval.is_zero() {
+            Duration::ZERO
+        } else {
+            self.limits.interval.max(SHARE * self.snapshot_cost)
+        };
         if self.replay_cost >= due && latest < self.time() {
             self.take_snapshot();
         }
@@ -308,9 +326,10 @@ impl<'a> Stepper<'a> {
 
 /// A bit for each instruction of a block that the probe wants to see.
 #[inline]
-fn wanted(block: &Rc<Block>, probe: &dyn Probe<'_>, serial: u64) -> u128 {
+fn wanted(block: &Block, probe: &dyn Probe<'_>, serial: u64) -> u128 {
     if block.wanted.get().0 != serial {
-        let bits = block.instructions.iter().rfold(0, |bits, instruction| bits << 1 | u128::from(probe.wants(instruction)));
+        let bits =
+            block.instructions.iter().rfold(0, |bits, instruction| bits << 1 | u128::from(probe.wants(instruction)));
         block.wanted.set((serial, bits));
     }
     block.wanted.get().1

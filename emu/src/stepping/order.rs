@@ -150,7 +150,11 @@ impl World {
             }
             turn.poll = None;
         }
-        if wave.status != Status::Running { Some(Outcome::Paused) } else { (wave.steps >= turn.end).then_some(Outcome::Busy) }
+        if wave.status != Status::Running {
+            Some(Outcome::Paused)
+        } else {
+            (wave.steps >= turn.end).then_some(Outcome::Busy)
+        }
     }
 
     /// Tells whether the wave can run.

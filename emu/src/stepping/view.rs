@@ -1,6 +1,6 @@
 //! Reads the state of a run that stands still.
 
-use std::borrow::Cow;
+use std::rc::Rc;
 
 use wavetank_isa::{Family, Generation, Inst, Reg, RegFile, Target};
 
@@ -9,7 +9,7 @@ use super::world::{Call, Next, Resident, Track, split};
 use super::{Location, MatrixOperand, Space, Stepper, WaveId, pages};
 use crate::launch::Run;
 use crate::lower::first_agpr;
-use crate::machine::{Dispatch, Mode, PRIVATE_APERTURE, SHARED_APERTURE, Sreg, Status, Vreg, Wave};
+use crate::machine::{Dispatch, PRIVATE_APERTURE, SHARED_APERTURE, Sreg, Status, Vreg, Wave};
 use crate::{Checks, Place, Region};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,8 @@ pub struct WaveView<'a> {
     pub id: WaveId,
     dispatch: &'a Dispatch,
     code: &'a Code<'a>,
-    resident: Cow<'a, Resident>,
+    resident: Rc<Resident>,
+    has_started: bool,
     index: usize,
 }
 
@@ -118,13 +119,22 @@ impl<'a> Stepper<'a> {
     pub fn wave(&self, id: WaveId) -> Option<WaveView<'_>> {
         let (number, index) = split(self.dispatch(), id);
         let resident = match self.world.seat(self.dispatch(), id) {
-            Some(seat) => Cow::Borrowed(&*self.world.residents[seat.resident]),
+            Some(seat) => self.world.residents[seat.resident].clone(),
             None if (self.world.admitted..self.dispatch().cluster_count()).contains(&number) => {
-                Cow::Owned(Resident::new(self.loaded, number, &self.scale))
+                let mut preview = self.preview.borrow_mut();
+                preview.take_if(|other| other.cluster.number != number);
+                preview.get_or_insert_with(|| Resident::new(self.loaded, number, &self.scale).into()).clone()
             }
-            None => Cow::Borrowed(self.world.retired.as_deref().filter(|last| last.cluster.number == number)?),
+            None => self.world.retired.clone().filter(|last| last.cluster.number == number)?,
         };
-        Some(WaveView { id, dispatch: self.dispatch(), code: &self.code, resident, index })
+        Some(WaveView {
+            id,
+            dispatch: self.dispatch(),
+            code: &self.code,
+            resident,
+            has_started: number < self.world.admitted,
+            index,
+        })
     }
 
     /// How many registers of a file a wave has.
@@ -151,11 +161,6 @@ impl<'a> Stepper<'a> {
 
     pub fn region_at(&self, address: u64) -> Option<&'a Region<'a>> {
         self.loaded.memory.region_from(address).filter(|region| address < region.end())
-    }
-
-    /// The instruction at an address, before register banks.
-    pub fn decode(&self, address: u64) -> Option<Inst> {
-        self.code.decode(address, Mode::default()).ok()
     }
 
     /// None unless it is a matrix instruction.
@@ -190,7 +195,10 @@ impl<'a> Stepper<'a> {
     #[must_use]
     pub fn read(&self, Location { space, offset }: Location, out: &mut [u8]) -> bool {
         let Some(wave) = self.owner(space) else { return self.loaded.memory.read(offset, out).is_ok() };
-        let Some(view) = self.wave(wave).filter(|_| self.room_at(Location { space, offset }) >= out.len() as u64) else { return false };
+        let Some(view) = self.wave(wave).filter(|_| self.room_at(Location { space, offset }) >= out.len() as u64)
+        else {
+            return false;
+        };
         let (cluster, start) = (&view.resident.cluster, offset as usize);
         for (at, byte) in (start..).zip(out) {
             *byte = match space {
@@ -255,7 +263,7 @@ impl WaveView<'_> {
 
     pub fn state(&self) -> WaveState {
         match self.wave().status {
-            _ if matches!(self.resident, Cow::Owned(_)) => WaveState::NotStarted,
+            _ if !self.has_started => WaveState::NotStarted,
             Status::Running | Status::Sleeping => WaveState::Ready,
             Status::Waiting(_) => WaveState::AtBarrier,
             Status::Ended => WaveState::Ended,
@@ -271,11 +279,6 @@ impl WaveView<'_> {
     /// The instruction at `pc`, with true register numbers.
     pub fn inst(&self) -> Option<Inst> {
         self.code.decode(self.pc(), self.wave().mode).ok()
-    }
-
-    /// The setting of `s_set_vgpr_msb`.
-    pub fn banks(&self) -> u8 {
-        self.wave().mode.vgpr_banks(self.dispatch.target)
     }
 
     /// How many instructions it has run.
@@ -302,7 +305,11 @@ impl WaveView<'_> {
         let Status::Waiting(kind) = self.wave().status else { return None };
         let cluster = &self.resident.cluster;
         let has_completed = cluster.groups[self.wave().group].barriers.clone().passes(self.wave(), kind);
-        Some(if has_completed { "a barrier that has completed".into() } else { cluster.describe_barrier(self.wave(), kind) })
+        Some(if has_completed {
+            "a barrier that has completed".into()
+        } else {
+            cluster.describe_barrier(self.wave(), kind)
+        })
     }
 
     /// One register of one lane. What does not exist is zero.

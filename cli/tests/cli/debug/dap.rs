@@ -34,7 +34,10 @@ fn a_kernel_goes_from_launch_to_exit() {
     let arguments: Vec<_> = LAUNCH.split(' ').skip(1).collect();
     let messages = exchange(&[
         ("initialize", json!({"adapterID": "wavetank"})),
-        ("setBreakpoints", json!({"source": {"path": "k.s"}, "breakpoints": [{"line": 11, "condition": "$_wave == 1"}]})),
+        (
+            "setBreakpoints",
+            json!({"source": {"path": "k.s"}, "breakpoints": [{"line": 11, "condition": "$_wave == 1"}]}),
+        ),
         ("launch", json!({"program": "missing.s"})),
         ("launch", json!({"program": "k.s", "args": arguments})),
         ("configurationDone", json!({})),
@@ -47,10 +50,15 @@ fn a_kernel_goes_from_launch_to_exit() {
         ("disconnect", json!({})),
     ]);
     let response = |seq: u64| messages.iter().find(|message| message["request_seq"] == seq).unwrap();
-    let events = |name: &str| messages.iter().filter(|message| message["event"] == name).map(|event| &event["body"]).collect::<Vec<_>>();
+    let events = |name: &str| {
+        messages.iter().filter(|message| message["event"] == name).map(|event| &event["body"]).collect::<Vec<_>>()
+    };
     assert_eq!((1..=12).filter(|&seq| response(seq)["success"] == false).collect::<Vec<_>>(), [3, 9]);
     assert_eq!(events("breakpoint")[0]["breakpoint"]["verified"], true);
-    assert_eq!(events("stopped").iter().map(|body| &body["reason"]).collect::<Vec<_>>(), ["breakpoint", "step", "breakpoint"]);
+    assert_eq!(
+        events("stopped").iter().map(|body| &body["reason"]).collect::<Vec<_>>(),
+        ["breakpoint", "step", "breakpoint"]
+    );
     assert_eq!(response(6)["body"]["result"], "198");
     assert_eq!(response(8)["body"]["stackFrames"][0]["line"], 10);
     assert_eq!((events("exited"), events("terminated").len()), (vec![&json!({"exitCode": 0})], 1));

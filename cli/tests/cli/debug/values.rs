@@ -67,7 +67,9 @@ fn gfx1250_has_true_register_numbers() {
 /// lane j + 16 (i / 4).
 #[test]
 fn a_matrix_operand_prints_as_its_matrix() {
-    let folder = Folder::with_kernel("v_cvt_f32_u32 v2, v0\nv_mov_b32 v3, 1.0\nv_mfma_f32_16x16x4_f32 v[4:7], v2, v3, 0\ns_nop 0");
+    let folder = Folder::with_kernel(
+        "v_cvt_f32_u32 v2, v0\nv_mov_b32 v3, 1.0\nv_mfma_f32_16x16x4_f32 v[4:7], v2, v3, 0\ns_nop 0",
+    );
     let script = "advance 6
         print $v2
         > A of v_mfma_f32_16x16x4_f32
