@@ -189,6 +189,7 @@ impl Debugger<'_> {
             }
             Motion::Step if !has_lines => Motion::Instructions(1),
             Motion::Next if !has_lines => Motion::NextInstruction,
+            Motion::Next if self.known.symbols.is_in_kernel_stub(start.address) => Motion::Step,
             Motion::Until if !has_lines => {
                 let later =
                     self.known.symbols.function_at(start.address).iter().filter(|step| step.address > start.address);

@@ -56,7 +56,8 @@ fn edit(console: &RefCell<Console<'_>>) -> rustyline::Result<()> {
     editor.set_helper(Some(Completion(console)));
     while !console.borrow().has_quit() {
         match editor.readline(PROMPT) {
-            Ok(line) => show(&console.borrow_mut().execute_typed(&line))?,
+            // What is pasted may have several lines.
+            Ok(text) => text.trim_end().split('\n').try_for_each(|line| show(&console.borrow_mut().execute_typed(line)))?,
             Err(ReadlineError::Eof) => break,
             Err(ReadlineError::Interrupted) => {}
             // Bytes that are no text must not end the session.

@@ -102,7 +102,7 @@ impl Debugger<'_> {
             _ => return fail("That value is not in a register or in memory, so nothing wrote it."),
         };
         cx.frozen(&value)?;
-        let (name, shown, now, focus) = (cx.name_span(span), show(&cx, &value), self.stepper.time(), self.focus);
+        let (name, shown, now, focus) = (name(&cx, span, &value), show(&cx, &value), self.stepper.time(), self.focus);
         let wave = if let Space::Registers(wave, ..) = span.start.space { Some(wave) } else { None };
         let bytes = vec![0; span.len as usize];
         let mut probe = LastWrite { span, wave, before: bytes.clone(), after: bytes, found: None };
@@ -174,6 +174,14 @@ impl Debugger<'_> {
     }
 }
 
+/// What is less than half of a register has no name of its own.
+fn name(cx: &Context<'_, '_>, span: Span, value: &Value) -> String {
+    let (Space::Registers(..), width @ 1..16) = (span.start.space, value.ty.bits()) else { return cx.name_span(span) };
+    let (byte, first) = (span.start.offset % 4, span.start.offset % 4 * 8 + value.bit);
+    let whole = span.start.after(byte.wrapping_neg()).span((byte + span.len).next_multiple_of(4));
+    format!("bits {}:{first} of {}", first + width - 1, cx.name_span(whole))
+}
+
 fn never_written(span: Span, shown: &str) -> &'static str {
     match span.start.space {
         Space::Global => "No instruction has written it, so it holds what the launch gave it.",
@@ -212,7 +220,7 @@ fn describe(cx: &Context<'_, '_>, stepping::Input { role, source, element }: ste
             {
                 value.ty = Type::Scalar(buffer.element);
             }
-            (cx.name_span(span), show(cx, &value), Some(value))
+            (name(cx, span, &value), show(cx, &value), Some(value))
         }
         Source::Dropped(location) => (cx.name_location(location), "0, since it is out of range".into(), None),
         Source::NoLane(register) => (format!("${register}"), "of no effect on the result, in any lane".into(), None),

@@ -67,7 +67,7 @@ impl Console<'_> {
             None => {
                 let address = debugger.parse_place(text)?.first().map_or(0, |site| site.address);
                 let name =
-                    symbols.symbol_at(address).ok_or_else(|| Error(format!("No function contains {address:#x}.")))?.0;
+                    symbols.function_name(address).ok_or_else(|| Error(format!("No function contains {address:#x}.")))?;
                 (format!("for function {name}"), symbols.function_at(address))
             }
         };
@@ -121,6 +121,14 @@ impl Console<'_> {
         let end = end.unwrap_or(first.number + LISTED_LINES).min(lines.len() + 1);
         self.say_all((first.number..end).map(|number| format!("{number}\t{}", lines[number - 1])));
         self.listed = Some((first, end.max(1)));
+        Ok(())
+    }
+
+    pub(super) fn directory(&mut self, folder: &str) -> Result<()> {
+        if !std::path::Path::new(folder).is_dir() {
+            return fail(format!("\"{folder}\" is not a folder."));
+        }
+        self.debugger.known.symbols.add_folder(folder.into());
         Ok(())
     }
 

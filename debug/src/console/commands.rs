@@ -152,6 +152,8 @@ pub(super) const COMMANDS: &[Command] = &[
         "Select the frame that this one called."),
     command(&["list", "l"], "[PLACE | FIRST,LAST | -]", Onward, Place, |c, a| c.list(a),
         "Show source lines."),
+    command(&["directory", "dir"], "FOLDER", Never, Other, |c, a| c.directory(a),
+        "Look in a folder for source files that have moved."),
     command(&["disassemble"], "[/s] [/r] [PLACE | START,END | START,+BYTES]", Never, Place, |c, a| c.disassemble(a),
         "Show a function's instructions. /s adds source lines, and /r bytes."),
     command(&["info", "i"], "WHAT", Same, Other, |c, a| c.info(a),

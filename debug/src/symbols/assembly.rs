@@ -19,7 +19,7 @@ pub(super) fn scopes(symbols: &Symbols<'_>, assembly: &Assembly) -> BTreeMap<u64
         let Some(mut places) = assembly.source_at(step.address - Loaded::IMAGE_BASE) else { continue };
         places.reverse();
         let (mut levels, mut scopes) = (Vec::new(), Vec::new());
-        let mut function = shared(symbols.symbol_at(step.address).map_or("??", |(name, _)| name));
+        let mut function = shared(symbols.function_name(step.address).unwrap_or("??"));
         let (mut is_same_call, mut id) = (true, 0);
         for (depth, place) in places.into_iter().enumerate() {
             // An expansion goes on for as long as its lines do not start again.

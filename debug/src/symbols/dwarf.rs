@@ -122,6 +122,13 @@ impl Dwarf {
         })
     }
 
+    /// Whether an inlined call is an OpenCL kernel's body. clang puts that in a function of the same name, which the
+    /// kernel calls, and the two are shown as one.
+    pub fn is_body_of(&self, call: usize, kernel: usize) -> bool {
+        let is_kernel = self.entries[kernel].number(gimli::DW_AT_calling_convention).is_some();
+        is_kernel && self.entries[call].tag() == gimli::DW_TAG_inlined_subroutine && self.name(call) == self.name(kernel)
+    }
+
     /// Gives the unit's files, by their numbers.
     fn read_lines(&mut self, unit: Unit<'_>) -> gimli::Result<Vec<Option<Rc<str>>>> {
         let Some(program) = unit.line_program.clone() else { return Ok(Vec::new()) };

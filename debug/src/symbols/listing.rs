@@ -35,7 +35,7 @@ impl Symbols<'_> {
 
     /// The instructions of the function that holds an address, without the padding after it.
     pub fn function_at(&self, address: u64) -> &[Step] {
-        let owner = |address: u64| self.symbol_at(address).map(|(name, _)| name);
+        let owner = |address: u64| self.function_name(address);
         let (code, own) = (self.code(), owner(address));
         let Some(index) = self.index_of(address) else { return &[] };
         let start = index - code[..index].iter().rev().take_while(|step| owner(step.address) == own).count();

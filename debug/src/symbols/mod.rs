@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use addr2line::gimli;
@@ -73,6 +73,7 @@ pub(crate) struct Symbols<'a> {
     variable_names: OnceCell<HashSet<Rc<str>>>,
     /// The lines of each file that has been asked for, or why it cannot be read.
     sources: RefCell<HashMap<Rc<str>, Source>>,
+    folders: Vec<PathBuf>,
 }
 
 type Source = Result<Rc<[String]>, String>;
@@ -93,6 +94,7 @@ impl<'a> Symbols<'a> {
             types: RefCell::default(),
             variable_names: OnceCell::new(),
             sources: RefCell::default(),
+            folders: vec![".".into()],
         };
         if let Some(assembly) = assembly {
             symbols.scopes = assembly::scopes(&symbols, assembly).into();
@@ -114,6 +116,14 @@ impl<'a> Symbols<'a> {
         Some((&symbol.name, offset))
     }
 
+    /// A label does not end a kernel that the text has not marked as a function.
+    pub fn function_name(&self, address: u64) -> Option<&'a str> {
+        let own = address.checked_sub(Loaded::IMAGE_BASE)?;
+        let (symbol, _) = self.object.symbol_at(own)?;
+        let kernel = || self.object.kernels().iter().rfind(|kernel| kernel.entry_address <= own);
+        Some(if symbol.is_function() { &symbol.name } else { kernel().map_or(&symbol.name, |kernel| &kernel.name) })
+    }
+
     pub fn label_at(&self, address: u64) -> Option<&'a str> {
         let own = address.checked_sub(Loaded::IMAGE_BASE)?;
         self.symbols().find(|symbol| symbol.address == own).map(|symbol| symbol.name.as_str())
@@ -130,9 +140,12 @@ impl<'a> Symbols<'a> {
 
     fn scopes_from_dwarf(&self, address: u64) -> Scopes {
         let dwarf = &self.dwarf;
-        let symbol = || self.symbol_at(address).map_or("??", |(name, _)| name).into();
+        let symbol = || self.function_name(address).unwrap_or("??").into();
         let mut scopes = Vec::<Scope>::new();
         for id in dwarf.nesting(address).filter(|&index| dwarf.entries[index].tag() != gimli::DW_TAG_lexical_block) {
+            if matches!(&scopes[..], [kernel] if dwarf.is_body_of(id, kernel.id)) {
+                continue;
+            }
             scopes.last_mut().into_iter().for_each(|caller| caller.line = dwarf.entries[id].call.clone());
             scopes.push(Scope { function: dwarf.name(id).cloned().unwrap_or_else(symbol), id, line: None });
         }
@@ -141,6 +154,15 @@ impl<'a> Symbols<'a> {
         }
         scopes.last_mut().expect("there is one").line = dwarf.row(address).and_then(|row| row.line.clone());
         scopes.into()
+    }
+
+    /// Whether an address is in an OpenCL kernel that does nothing but call its body.
+    pub fn is_in_kernel_stub(&self, address: u64) -> bool {
+        let (Some(kernel), Some((name, _))) = (self.dwarf.nesting(address).next(), self.symbol_at(address)) else {
+            return false;
+        };
+        let has_body = self.dwarf.entries[kernel].children.iter().any(|&child| self.dwarf.is_body_of(child, kernel));
+        !has_body && self.symbols().any(|symbol| symbol.name.strip_prefix("__clang_ocl_kern_imp_") == Some(name))
     }
 
     /// Whether a step by lines may stop here.
@@ -174,11 +196,17 @@ impl<'a> Symbols<'a> {
         names
     }
 
+    pub fn add_folder(&mut self, folder: PathBuf) {
+        self.folders.insert(0, folder);
+        self.sources.get_mut().clear();
+    }
+
     pub fn source(&self, file: &Rc<str>) -> Source {
         let read = || {
             let (path, mut bytes) = (Path::new(&**file), Vec::new());
-            // A file that has moved since it was compiled may lie in the working folder.
-            let path = if path.exists() { path } else { path.file_name().map_or(path, Path::new) };
+            // A file that has moved since it was compiled is looked for by its name.
+            let moved = self.folders.iter().map(|folder| folder.join(path.file_name().unwrap_or_default()));
+            let path = [path.to_owned()].into_iter().chain(moved).find(|path| path.exists()).unwrap_or(path.into());
             if !path.metadata()?.is_file() {
                 return Err(std::io::Error::other("it is not a plain file"));
             }
@@ -190,9 +218,9 @@ impl<'a> Symbols<'a> {
         self.sources.borrow_mut().entry(file.clone()).or_insert_with(load).clone()
     }
 
-    /// A line's text, or why there is none.
+    /// A line's text, or else its file.
     pub fn line_text(&self, line: &Line) -> String {
-        let text = self.source(&line.file).map(|lines| lines.get(line.number.wrapping_sub(1)).cloned());
-        text.unwrap_or_else(Some).unwrap_or_else(|| format!("in {}", short_path(&line.file)))
+        let text = self.source(&line.file).ok().and_then(|lines| lines.get(line.number.wrapping_sub(1)).cloned());
+        text.unwrap_or_else(|| format!("in {}", short_path(&line.file)))
     }
 }

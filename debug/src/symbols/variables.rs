@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use addr2line::gimli;
+use wavetank_emu::stepping::{Location, Space};
 
 use super::Symbols;
 use super::locate::Locator;
@@ -23,7 +24,9 @@ impl Symbols<'_> {
     pub fn variables(&self, frame: &Frame) -> Vec<Variable> {
         let dwarf = &self.dwarf;
         let mut nesting = dwarf.nesting(frame.address).skip_while(|&index| index != frame.scope.id);
-        let is_block = |&index: &usize| dwarf.entries[index].tag() == gimli::DW_TAG_lexical_block;
+        let is_block = |&index: &usize| {
+ dwarf.entries[index].tag() == gimli::DW_TAG_lexical_block || dwarf.is_body_of(index, frame.scope.id)
+};
         let scopes: Vec<_> = nesting.next().into_iter().chain(nesting.take_while(is_block)).collect();
         let mut variables = Vec::<Variable>::new();
         // What has been optimised away may be only in the abstract copy of a function.
@@ -68,7 +71,13 @@ impl Symbols<'_> {
         let locator = Locator { cx, frame, frame_base, static_lds: self.static_lds };
         let steps = dwarf.with_origins(variable.entry).find_map(|entry| entry.location_at(frame.address));
         let content = steps.map_or(Content::Unavailable(OPTIMIZED_OUT), |steps| locator.locate(steps, &ty));
-        Value::new(ty, content)
+        let is_early = self.after_prologue(frame.address).is_some_and(|end| frame.address < end);
+        match content {
+            Content::Stored(Location { space: Space::Private(..), .. }) if is_early => {
+                Value::new(ty, Content::Unavailable("not set up yet"))
+            }
+            _ => Value::new(ty, content),
+        }
     }
 
     pub fn pointee(&self, pointee: &Pointee) -> Type {

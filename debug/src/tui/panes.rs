@@ -52,12 +52,12 @@ pub(super) fn source(debugger: &Debugger<'_>, line: &Line, canvas: &mut Canvas, 
 pub(super) fn instructions(debugger: &Debugger<'_>, canvas: &mut Canvas, area: Area) {
     let (symbols, view) = (&debugger.known.symbols, debugger.view().ok());
     let address = debugger.context().selected_frame().map_or(0, |frame| frame.address);
-    let (steps, (name, offset)) = (symbols.function_at(address), symbols.symbol_at(address).unwrap_or(("no code", 0)));
+    let (steps, name) = (symbols.function_at(address), symbols.function_name(address).unwrap_or("no code"));
     let stops: HashSet<_> = sites(debugger).map(|site| site.address).collect();
     let first = centred(steps.partition_point(|step| step.address < address), steps.len(), area);
     let rows = steps[first..].iter().map(|step| {
         let text =
-            format!("{:>+#7x}  {}", step.address.wrapping_sub(address - offset), symbols.text_of(step, view.as_ref()));
+            format!("{:>+#7x}  {}", step.address - steps[0].address, symbols.text_of(step, view.as_ref()));
         marked(step.address == address, stops.contains(&step.address), text)
     });
     canvas.pane(area, name, rows);

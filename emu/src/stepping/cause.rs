@@ -257,6 +257,9 @@ impl Cause<'_, '_> {
             return Vec::new();
         }
         match (data.stored, access.role) {
+            (Some((stored, position)), Some(role)) if stored == role && self.is_half_of(span, position) => {
+                vec![input(Source::Bytes(span.start.after(position).span(2), 0))]
+            }
             (Some((stored, position)), Some(role)) if stored == role && span.len > 4 => {
                 let dwords = position / 4..(position + self.write.span.len).div_ceil(4);
                 vec![input(Source::Bytes(span.start.after(4 * dwords.start).span(4 * (dwords.end - dwords.start)), 0))]
@@ -274,6 +277,12 @@ impl Cause<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Whether what was stored is the half of a register that lies at a position in the data.
+    fn is_half_of(&self, data: Span, position: u64) -> bool {
+        let takes_high_half = self.inst.operation().contains("d16_hi");
+        self.write.span.len == 2 && position.is_multiple_of(2) && position < data.len && !takes_high_half
     }
 
     fn crosses_lanes(&self, role: Option<Role>) -> bool {

@@ -79,7 +79,7 @@ fn a_matrix_operand_prints_as_its_matrix() {
         print $v[4:7]
         > [5] 116.0 116.0
         print/l $v2
-        > [0-63]
+        > [0-3] 0x0 0x3f800000
         why $D[5][2]
         > $v5[18] = 116.0
         > 4 A[5][3] $v2[53] = 53.0
