@@ -5,6 +5,7 @@ mod campaign;
 mod compiler;
 mod conform;
 mod coverage;
+mod debug;
 mod disasm;
 mod files;
 mod findings;
@@ -38,6 +39,10 @@ Exit status:
 enum Command {
     /// Runs a kernel
     Run(Box<run::Args>),
+    /// Steps through a kernel, forwards and backwards
+    Debug(Box<debug::Args>),
+    /// Serves the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Assembles and disassembles with llvm-mc's flags
     Mc(mc::Args),
     /// Compares what llc makes of IR or MIR with what it means, or two builds of a kernel with each other
@@ -66,6 +71,8 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Run(args) => run::run(&args),
+            Self::Debug(args) => debug::run(&args),
+            Self::Dap => debug::serve(),
             Self::Mc(args) => mc::run(args),
             Self::Verify(args) => verify::run(&args),
             Self::Lint(args) => lint::run(&args),
@@ -82,5 +89,5 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    outcome::exit_code(Command::parse().run())
+    outcome::exit_code(Command::parse_from(debug::with_gdb_options(std::env::args_os())).run())
 }

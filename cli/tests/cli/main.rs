@@ -6,6 +6,7 @@ mod cases;
 mod checks;
 mod ci;
 mod coverage;
+mod debug;
 mod docs;
 #[cfg(unix)]
 mod other_assembler;
