@@ -2,6 +2,7 @@
 
 mod check;
 pub mod coverage;
+pub mod device;
 mod finding;
 mod float;
 mod lanes;

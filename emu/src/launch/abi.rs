@@ -3,7 +3,6 @@
 use wavetank_isa::object::Kernel;
 
 use super::arguments::{self, Arguments};
-use super::placement::IMAGE_BASE;
 use super::shape::Shape;
 use crate::machine::{PRIVATE_APERTURE, SHARED_APERTURE};
 
@@ -23,7 +22,7 @@ const FIXED_LAYOUT: &[(&str, u32, u32)] = &[
     ("hidden_private_base", 192, 4), ("hidden_shared_base", 196, 4), ("hidden_queue_ptr", 200, 8),
 ];
 
-/// Hidden pointers to parts of a runtime that wavetank does not have, and what each is for.
+/// Hidden pointers to parts of a runtime, and what each is for. A device provides some, and a lone launch none.
 pub(super) const SERVICES: &[(&str, &str)] = &[
     ("hidden_printf_buffer", "printf"),
     ("hidden_hostcall_buffer", "a call to the host for printf or assert"),
@@ -37,10 +36,12 @@ pub(super) struct Abi<'a> {
     pub kernel: &'a Kernel,
     pub code_object_version: Option<u8>,
     pub shape: Shape,
+    /// Where the code object is loaded.
+    pub image: u64,
     pub arguments: u64,
     pub packet: u64,
     pub queue: u64,
-    /// An address for each of [`SERVICES`], with nothing there.
+    /// An address for each of [`SERVICES`].
     pub services: Vec<u64>,
 }
 
@@ -94,7 +95,7 @@ impl Abi<'_> {
         put(&mut bytes, 12, self.shape.grid().map(u32::to_le_bytes).as_flattened());
         put(&mut bytes, 24, &self.shape.scratch_bytes.to_le_bytes());
         put(&mut bytes, 28, &self.shape.lds_bytes.to_le_bytes());
-        put(&mut bytes, 32, &(IMAGE_BASE + self.kernel.descriptor_address).to_le_bytes());
+        put(&mut bytes, 32, &(self.image + self.kernel.descriptor_address).to_le_bytes());
         put(&mut bytes, 40, &self.arguments.to_le_bytes());
         bytes
     }

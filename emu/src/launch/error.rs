@@ -17,11 +17,11 @@ pub struct LaunchError {
 }
 
 impl LaunchError {
-    pub(super) fn new(message: impl fmt::Display) -> Self {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self { message: message.to_string(), notes: Vec::new() }
     }
 
-    pub(super) fn note(mut self, note: impl fmt::Display) -> Self {
+    pub(crate) fn note(mut self, note: impl fmt::Display) -> Self {
         self.notes.push(note.to_string());
         self
     }

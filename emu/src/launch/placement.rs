@@ -10,10 +10,10 @@ const FIRST: u64 = 0x1000_0000_0000;
 const BOUNDARY: u64 = 1 << 32;
 /// Whatever a 32-bit index of dwords can add. With the rounding, small regions come 6 boundaries apart, so no single
 /// bit of an address leads from one to another.
-const GAP: u64 = 5 * BOUNDARY;
+pub(crate) const GAP: u64 = 5 * BOUNDARY;
 const PAGE: u64 = 4096;
 /// As `hipMalloc` gives.
-const ALIGNMENT: u64 = 256;
+pub(crate) const ALIGNMENT: u64 = 256;
 
 /// Where the code object goes. Its sections keep their distances from here.
 pub(super) const IMAGE_BASE: u64 = FIRST - Image::MAX_SPAN;
@@ -22,13 +22,17 @@ pub(super) const IMAGE_BASE: u64 = FIRST - Image::MAX_SPAN;
 pub(super) const MAX_BUFFERS: usize = 4096;
 pub(super) const MAX_BUFFER_BYTES: u64 = 1 << 38;
 
-pub(super) struct Placer {
+pub(crate) struct Placer {
     next: u64,
 }
 
 impl Placer {
     pub fn after_image() -> Self {
-        Self { next: FIRST + BOUNDARY + GAP }
+        Self::after(FIRST + BOUNDARY)
+    }
+
+    pub fn after(address: u64) -> Self {
+        Self { next: address.next_multiple_of(BOUNDARY) + GAP }
     }
 
     pub fn place(&mut self, size: u64) -> u64 {

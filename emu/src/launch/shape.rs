@@ -106,14 +106,19 @@ fn check_cluster(
     })
 }
 
-fn lds_bytes(kernel: &Kernel, dynamic: u64) -> Result<u32, LaunchError> {
-    let (target, fixed) = (kernel.descriptor.target(), kernel.descriptor.group_segment_size());
-    let limit: u32 = match target.family() {
+/// For one workgroup.
+pub(crate) fn lds_limit(target: Target) -> u32 {
+    match target.family() {
         Family::Gfx600 => 32 << 10,
         Family::Gfx950 => 160 << 10,
         Family::Gfx1250 => 320 << 10,
         _ => 64 << 10,
-    };
+    }
+}
+
+fn lds_bytes(kernel: &Kernel, dynamic: u64) -> Result<u32, LaunchError> {
+    let (target, fixed) = (kernel.descriptor.target(), kernel.descriptor.group_segment_size());
+    let limit = lds_limit(target);
     require(u64::from(fixed) + dynamic <= limit.into(), || {
         format!("{fixed} bytes of static LDS and {dynamic} of dynamic LDS are more than the {limit} of {target}")
     })?;

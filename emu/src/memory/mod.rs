@@ -2,7 +2,7 @@
 
 mod bytes;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 pub(crate) use bytes::{Bytes, Cell};
 
@@ -63,10 +63,20 @@ impl<'a> Region<'a> {
 
     /// A region that the kernel changes in place.
     pub fn borrowed(name: impl Into<String>, address: u64, bytes: &'a mut [u8]) -> Result<Self, MapError> {
-        if !bytes.is_empty() && bytes.as_ptr().addr() as u64 % 8 != address % 8 {
-            return Err(MapError::Misaligned { name: name.into() });
+        let host = bytes.as_ptr().addr();
+        Self::over(name.into(), address, host, Bytes::from_mut(bytes))
+    }
+
+    /// A region that others may change while a kernel runs.
+    pub(crate) fn shared(name: String, address: u64, cells: &'a [AtomicU8]) -> Result<Self, MapError> {
+        Self::over(name, address, cells.as_ptr().addr(), Bytes::from_cells(cells))
+    }
+
+    fn over(name: String, address: u64, host: usize, bytes: Bytes<'a>) -> Result<Self, MapError> {
+        if bytes.len() > 0 && host as u64 % 8 != address % 8 {
+            return Err(MapError::Misaligned { name });
         }
-        Ok(Self::new(name.into(), address, bytes.len(), Storage::Borrowed(Bytes::from_mut(bytes))))
+        Ok(Self::new(name, address, bytes.len(), Storage::Borrowed(bytes)))
     }
 
     fn new(name: String, address: u64, len: usize, storage: Storage<'a>) -> Self {
@@ -160,6 +170,16 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
+    /// Takes out the region that starts at an address.
+    pub(crate) fn unmap(&mut self, address: u64) -> Option<Region<'a>> {
+        let at = self.regions.binary_search_by_key(&address, |region| region.address).ok()?;
+        Some(self.regions.remove(at))
+    }
+
+    pub(crate) fn region_count(&self) -> usize {
+        self.regions.len()
+    }
+
     pub fn read(&self, address: u64, out: &mut [u8]) -> Result<(), MapError> {
         self.get(address, out.len()).map(|bytes| bytes.read(out))
     }
@@ -169,7 +189,7 @@ impl<'a> Memory<'a> {
         self.get(address, data.len()).map(|bytes| bytes.write(data))
     }
 
-    fn get(&self, address: u64, len: usize) -> Result<Bytes<'_>, MapError> {
+    pub(crate) fn get(&self, address: u64, len: usize) -> Result<Bytes<'_>, MapError> {
         let bytes = self.region_from(address).and_then(|region| region.get(address, len));
         bytes.ok_or(MapError::Unmapped { address, bytes: len })
     }
