@@ -5,10 +5,12 @@ mod compiler;
 mod conform;
 mod coverage;
 mod disasm;
+mod exec;
 mod files;
 mod findings;
 mod launch;
 mod lint;
+mod manual;
 mod mc;
 mod outcome;
 mod output;
@@ -45,6 +47,12 @@ enum Command {
     Disasm(disasm::Args),
     /// Lists operations as exact, approximate or unsupported, with the evidence for each
     Coverage(coverage::Args),
+    /// Runs a HIP program, with wavetank in place of the GPU and its runtime
+    Exec(exec::Args),
+    /// Prints completions for a shell
+    Completions(manual::Shell),
+    /// Prints the manual page, or writes one for each command
+    Man(manual::Pages),
 }
 
 impl Command {
@@ -57,6 +65,9 @@ impl Command {
             Self::Asm(args) => asm::run(args),
             Self::Disasm(args) => disasm::run(&args),
             Self::Coverage(args) => coverage::run(&args),
+            Self::Exec(args) => exec::run(&args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::pages(&args),
         }
     }
 }
