@@ -118,8 +118,8 @@ impl Runtime<'_> {
         let run = self.device.launch(&call, self.process.client());
         let run = run.map_err(|error| Code::InvalidConfiguration.because(error))?;
         self.fault = run.findings.last().and_then(|finding| match finding.kind {
-            // A check found it, and the run went on.
-            Kind::Bounds if finding.message.contains("LDS") => None,
+            // The check of LDS found it, and the run went on.
+            Kind::Bounds if finding.message.contains("goes past the workgroup's") => None,
             Kind::Bounds => Some(Code::IllegalAddress),
             Kind::Trap => Some(Code::Assert),
             Kind::Deadlock | Kind::Limit => Some(Code::LaunchTimeOut),

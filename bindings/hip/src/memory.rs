@@ -38,8 +38,8 @@ struct Allocation {
 pub(crate) struct Allocations {
     by_address: BTreeMap<u64, Allocation>,
     registered: Vec<Range<u64>>,
-    /// How many have been made.
-    count: u64,
+    /// How many of each kind have been made.
+    counts: [u64; 5],
     /// Of device and managed memory.
     used: u64,
 }
@@ -147,14 +147,16 @@ impl Runtime<'_> {
     }
 
     fn next_name(&mut self, kind: Kind) -> String {
-        self.allocations.count += 1;
+        self.allocations.counts[kind as usize] += 1;
+        let number = self.allocations.counts[kind as usize];
         let kind = match kind {
-            Kind::Device => "device",
-            Kind::Pinned => "pinned",
-            Kind::Managed | Kind::Variable => "managed",
-            Kind::Registered => "registered",
+            Kind::Device => "device allocation",
+            Kind::Pinned => "pinned allocation",
+            Kind::Managed => "managed allocation",
+            Kind::Variable => "managed variable",
+            Kind::Registered => "registered range",
         };
-        format!("{kind} allocation {}", self.allocations.count)
+        format!("{kind} {number}")
     }
 
     fn register(&mut self, address: u64, size: u64, flags: u32) -> Answer {

@@ -1,0 +1,28 @@
+"""Runs AMDGPU kernels on a CPU, and checks them. `wavetank.triton` is the driver for Triton."""
+
+from ._native import VERSION
+from .arrays import address_of
+from .errors import Error, Finding, InputError, NotModelled, SourceLine
+from .module import Kernel, Module, Run, assemble, disassemble, load
+from .settings import Settings, using
+from .values import Lds
+
+__version__ = VERSION
+
+__all__ = [
+    "Error",
+    "Finding",
+    "InputError",
+    "Kernel",
+    "Lds",
+    "Module",
+    "NotModelled",
+    "Run",
+    "Settings",
+    "SourceLine",
+    "address_of",
+    "assemble",
+    "disassemble",
+    "load",
+    "using",
+]
