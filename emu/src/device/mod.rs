@@ -13,7 +13,6 @@ mod services;
 mod tests;
 
 use std::collections::VecDeque;
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,7 +24,7 @@ use self::services::Services;
 pub use self::services::{Client, Stream};
 use crate::launch::placement::Placer;
 use crate::launch::resident::{self, Prepared, Surroundings};
-use crate::launch::{Launch, LaunchError, Program, Run, Settings};
+use crate::launch::{Launch, LaunchError, Program, Run};
 use crate::{MapError, Memory, Region};
 
 /// So many of the allocations that were freed last keep their names for findings.
@@ -42,19 +41,11 @@ pub struct Call<'a> {
     pub cooperative: bool,
 }
 
+#[derive(Default)]
 pub struct Device {
     memory: Memory<'static>,
     arena: Arena,
     freed: VecDeque<u64>,
-    /// Asking the system takes longer than a small launch.
-    cores: Option<NonZeroUsize>,
-}
-
-impl Default for Device {
-    fn default() -> Self {
-        let cores = std::thread::available_parallelism().ok();
-        Self { memory: Memory::default(), arena: Arena::default(), freed: VecDeque::new(), cores }
-    }
 }
 
 impl Device {
@@ -130,11 +121,10 @@ impl Device {
         let services = Arc::new(services);
         dispatch.host = Some(services.clone());
         dispatch.code = call.function.code();
-        let settings = Settings { threads: call.launch.settings.threads.or(self.cores), ..call.launch.settings };
 
         let mut visit = Visit { memory: &mut self.memory, addresses: Vec::new() };
         lent.into_iter().chain(served).chain(regions).try_for_each(|region| visit.map(region))?;
-        let mut run = resident::run(&dispatch, visit.memory, settings, image);
+        let mut run = resident::run(&dispatch, visit.memory, call.launch.settings, image);
         services.finish(visit.memory, call.function.object(), &mut run);
         Ok(run)
     }
