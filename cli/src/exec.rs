@@ -55,6 +55,8 @@ mod linux {
     use crate::outcome::{Outcome, Refusal};
     use crate::{files, output};
 
+    const SIGSEGV: i32 = 11;
+
     pub(crate) fn run(args: &Args) -> Outcome {
         let program = Path::new(&args.command[0]);
         let suppressions = match &args.suppress {
@@ -71,7 +73,9 @@ mod linux {
             output::report(&Diagnostic::new(Severity::Note, caveat));
         }
         if status.code().is_none() {
-            output::report(&Diagnostic::new(Severity::Note, format!("{} ended with {status}", program.display())));
+            let ending = Diagnostic::new(Severity::Note, format!("{} ended with {status}", program.display()));
+            let help = "the host can dereference pinned and managed pointers, but not those of hipMalloc";
+            output::report(&if status.signal() == Some(SIGSEGV) { ending.help(help) } else { ending });
         }
         if record.verdict != Verdict::Passed {
             return Ok(record.verdict.into());
@@ -84,7 +88,7 @@ mod linux {
         let targets = std::fs::read(program).ok().and_then(|bytes| object::targets_in(&bytes).ok()).unwrap_or_default();
         let problem = match &targets[..] {
             [only] => return Ok(*only),
-            [] => "is no file that holds kernels".to_owned(),
+            [] => "is not the path of a program with kernels".to_owned(),
             _ => {
                 format!("holds code for {}", targets.iter().map(|target| target.name()).collect::<Vec<_>>().join(", "))
             }

@@ -115,7 +115,8 @@ impl Runtime<'_> {
         }
 
         let registered = self.fetch_registered()?;
-        let run = self.device.launch(&call, self.process.client());
+        let may_wait = registered.is_empty() && self.allocations.has_shared();
+        let run = self.device.launch(&call, self.process.client(may_wait));
         let run = run.map_err(|error| Code::InvalidConfiguration.because(error))?;
         self.fault = run.findings.last().and_then(|finding| match finding.kind {
             // The check of LDS found it, and the run went on.

@@ -81,7 +81,7 @@ fn advice(kind: Kind, message: &str) -> Option<&'static str> {
         Kind::Bounds if message.ends_with("far from every buffer") => {
             Some("a kernel reaches only memory that HIP allocated or registered, not the host's heap or stack")
         }
-        Kind::Limit => Some("a launch ends before its call returns, so it cannot wait for the host or another stream"),
+        Kind::Limit => Some("a launch must end before the next HIP call starts, so it cannot wait for one"),
         _ => None,
     }
 }

@@ -50,6 +50,11 @@ impl Allocations {
         (address - start < allocation.size).then_some(allocation)
     }
 
+    /// Whether the host has ever been given memory that a running kernel would see change.
+    pub fn has_shared(&self) -> bool {
+        [Kind::Pinned, Kind::Managed, Kind::Variable].iter().any(|&kind| self.counts[kind as usize] > 0)
+    }
+
     pub fn is_registered(&self, address: u64) -> bool {
         self.holding(address).is_some_and(|allocation| allocation.kind == Kind::Registered)
     }

@@ -2,9 +2,12 @@
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytemuck::Pod;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use wavetank_emu::device::{Client, Stream};
 
 use crate::error::{Answer, Code, require};
@@ -14,6 +17,9 @@ use crate::protocol::*;
 const MAX_BYTES: u64 = 4 << 30;
 /// So many reads are asked for at once. Their orders must fit the socket while the stub is answering.
 const READS_IN_FLIGHT: usize = 64;
+const MOMENT: Timespec = Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+/// The moments that one launch may spend waiting for the host: half a minute.
+const PATIENCE: u32 = 30_000;
 
 pub(crate) type Arguments = [u64; ARGUMENTS];
 
@@ -22,33 +28,61 @@ pub(crate) struct Process {
     output: Arc<Output>,
 }
 
-/// A kernel's threads print through it too.
-struct Output(Mutex<BufWriter<UnixStream>>);
+/// A kernel's threads use it too.
+struct Output {
+    stream: Mutex<BufWriter<UnixStream>>,
+    /// Whether the current call has returned already, though its kernel still runs.
+    has_returned: AtomicBool,
+}
 
 impl Output {
+    fn stream(&self) -> MutexGuard<'_, BufWriter<UnixStream>> {
+        self.stream.lock().expect("no thread panics")
+    }
+
     fn order(&self, words: [u64; 4], bytes: &[u8], flush: bool) -> io::Result<()> {
-        let mut out = self.0.lock().expect("no thread panics");
+        let mut out = self.stream();
         out.write_all(bytemuck::bytes_of(&words))?;
         out.write_all(bytes)?;
         if flush { out.flush() } else { Ok(()) }
     }
 }
 
-impl Client for Output {
+/// The process as one launch sees it. If it has gone, the end of the call finds that out.
+struct Attendant {
+    output: Arc<Output>,
+    /// How many more moments the kernel may wait for the host.
+    patience: AtomicU32,
+}
+
+impl Client for Attendant {
     fn print(&self, stream: Stream, text: &[u8]) {
-        // If the process has gone, the end of the call finds that out.
-        let _ = self.order([PRINT, if stream == Stream::Output { 1 } else { 2 }, text.len() as u64, 0], text, true);
+        let number = if stream == Stream::Output { 1 } else { 2 };
+        let _ = self.output.order([PRINT, number, text.len() as u64, 0], text, true);
+    }
+
+    /// The kernel may be waiting for the host to set a flag, so the call returns. The host has until its next one.
+    fn wait(&self) -> bool {
+        let Some(left) = self.patience.load(Relaxed).checked_sub(1) else { return false };
+        if !self.output.has_returned.swap(true, Relaxed) {
+            let _ = self.output.order([STATUS, 0, 0, 0], &[], true);
+        }
+        let stream = self.output.stream();
+        let has_called = poll(&mut [PollFd::new(stream.get_ref(), PollFlags::IN)], Some(&MOMENT)) == Ok(1);
+        self.patience.store(if has_called { 0 } else { left }, Relaxed);
+        true
     }
 }
 
 impl Process {
     pub fn new(stream: UnixStream) -> io::Result<Self> {
-        let output = Arc::new(Output(Mutex::new(BufWriter::new(stream.try_clone()?))));
-        Ok(Self { input: BufReader::new(stream), output })
+        let output = Output { stream: Mutex::new(BufWriter::new(stream.try_clone()?)), has_returned: false.into() };
+        Ok(Self { input: BufReader::new(stream), output: Arc::new(output) })
     }
 
-    pub fn client(&self) -> Arc<dyn Client> {
-        self.output.clone()
+    /// If the kernel may wait for the host, nothing must be asked of the process in the rest of the call.
+    pub fn client(&self, may_wait: bool) -> Arc<dyn Client> {
+        Arc::new(Attendant { output: self.output.clone(), patience: if may_wait { PATIENCE } else { 0 }.into() })
     }
 
     pub fn next_call(&mut self) -> Answer<(String, Arguments)> {
@@ -57,7 +91,7 @@ impl Process {
     }
 
     pub fn end_call(&mut self, order: [u64; 4]) -> Answer {
-        Ok(self.output.order(order, &[], true)?)
+        if self.output.has_returned.swap(false, Relaxed) { Ok(()) } else { Ok(self.output.order(order, &[], true)?) }
     }
 
     fn receive<T: Pod>(&mut self) -> Answer<T> {

@@ -1,4 +1,4 @@
-//! Streams and events. All work is complete when its call returns, so they only keep what programs ask back.
+//! Streams and events. All work is complete before the next call, so they only keep what programs ask back.
 
 use std::collections::HashMap;
 use std::time::Instant;

@@ -58,6 +58,7 @@ def output(ended):
         "device_memory",
         "pitched_memory",
         "shared_memory",
+        "handshake",
         "registered_memory",
         "launches",
         "symbols",
@@ -106,6 +107,7 @@ def test_an_error_code_is_explained_and_is_no_failure(run):
         ("use_after_free", 1, "hipErrorIllegalAddress", ["the freed device allocation"]),
         ("plain_host_pointer", 1, "hipErrorIllegalAddress", ["not the host's heap or stack"]),
         ("failed_assertion", 1, "hipErrorAssert", ["error[trap]", "assertion `threadIdx.x < limit' failed"]),
+        ("flag_never_set", 1, "hipErrorLaunchTimeOut", ["error[limit]"]),
         ("missing_call", 3, "hipErrorNotSupported", ["hipIpcGetMemHandle is not provided"]),
     ],
 )

@@ -1,6 +1,9 @@
 """Run these with `--wavetank=TARGET,...`. The references are NumPy's."""
 
 import inspect
+import re
+import runpy
+from pathlib import Path
 
 import kernels
 import ml_dtypes
@@ -92,6 +95,23 @@ def test_tensor_descriptors():
     source, out = normal(20, 48)[0], np.ones((16, 32), np.float32)
     kernels.copy_tile[(1,)](*(TensorDescriptor.from_tensor(tensor(array), [16, 32]) for array in (source, out)))
     assert np.array_equal(out, np.pad(source[8:, 16:], [(0, 4), (0, 0)]))
+
+
+def test_the_examples_of_the_manual(tmp_path, monkeypatch):
+    root = Path(__file__).parents[3]
+    monkeypatch.chdir(root)
+    examples = re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        (tmp_path / "example.py").write_text(example)
+        runpy.run_path(str(tmp_path / "example.py"))
+
+
+def test_a_race_with_spare_waves_is_explained():
+    x = np.ones(32, np.float32)
+    kernels.add[(1,)](x, x, x, 32, BLOCK=32, num_warps=1)
+    with wavetank.using(check="race"), pytest.raises(wavetank.Finding, match="lower num_warps"):
+        kernels.add[(1,)](x, x, x, 32, BLOCK=32, num_warps=4)
 
 
 def test_an_empty_grid_runs_nothing():

@@ -1,5 +1,8 @@
 """Runs AMDGPU kernels on a CPU, and checks them. `wavetank.triton` is the driver for Triton."""
 
+import importlib
+from types import ModuleType
+
 from ._native import VERSION
 from .arrays import address_of
 from .errors import Error, Finding, InputError, NotModelled, SourceLine
@@ -26,3 +29,10 @@ __all__ = [
     "load",
     "using",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Triton is optional, and slow to import.
+    if name == "triton":
+        return importlib.import_module(".triton", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

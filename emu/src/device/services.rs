@@ -33,6 +33,11 @@ pub trait Client: Send + Sync {
     fn is_interrupted(&self) -> bool {
         false
     }
+
+    /// Called when every wave polls. Gives the program a moment, and tells whether it may have changed memory.
+    fn wait(&self) -> bool {
+        false
+    }
 }
 
 pub(super) struct Services {
@@ -136,6 +141,10 @@ impl Host for Services {
         // A thread whose request another has taken waits here for the answer, and so never looks stuck.
         let Some(hostcalls) = &self.hostcalls else { return Ok(false) };
         hostcalls.lock().expect("no thread panics").serve(memory, &mut |stream, text| self.print(stream, text))
+    }
+
+    fn wait(&self) -> bool {
+        self.client.wait()
     }
 }
 

@@ -75,6 +75,36 @@ SCENARIO(shared_memory) {
   OK(hipFree(managed));
 }
 
+__global__ void echo(int *flags) {
+  for (int round = 1; round <= 3; round++) {
+    while (__hip_atomic_load(flags, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) != round) {}
+    __hip_atomic_store(flags + 1, round, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+  }
+}
+
+static int *start_echo() {
+  int *flags;
+  OK(hipHostMalloc(&flags, 8));
+  flags[0] = flags[1] = 0;
+  echo<<<1, 1>>>(flags);
+  return flags;
+}
+
+SCENARIO(handshake) {
+  volatile int *flags = start_echo();
+  for (int round = 1; round <= 3; round++) {
+    flags[0] = round;
+    while (round < 3 && flags[1] != round) {}
+  }
+  OK(hipDeviceSynchronize());
+  CHECK(flags[1] == 3);
+}
+
+SCENARIO(flag_never_set) {
+  start_echo();
+  puts(hipGetErrorName(hipDeviceSynchronize()));
+}
+
 SCENARIO(registered_memory) {
   int values[4] = {1, 2, 3, 4}, *alias;
   for (int round = 0; round < 2; round++) {
