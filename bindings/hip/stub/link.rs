@@ -100,7 +100,7 @@ impl Link {
             }
             PRINT => {
                 let text = self.receive(second)?;
-                // SAFETY: both streams are the C library's own. Through them, the text keeps its place among the host's.
+                // SAFETY: both are the C library's own streams. In them, the text keeps its place among the host's.
                 unsafe {
                     let stream = if first == 1 { stdout } else { stderr };
                     fwrite(text.as_ptr(), 1, text.len(), stream);

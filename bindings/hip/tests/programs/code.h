@@ -29,7 +29,8 @@ __global__ void rotate(int *values) {
 
 SCENARIO(launches) {
   double *out = on_device<double>(256);
-  hipLaunchKernelGGL(reverse<double>, dim3(1, 1, 2), dim3(16, 8), 128 * sizeof(int), nullptr, out, 5, Mixed{2, 0.25, {0, 7}});
+  Mixed mixed = {2, 0.25, {0, 7}};
+  hipLaunchKernelGGL(reverse<double>, dim3(1, 1, 2), dim3(16, 8), 128 * sizeof(int), nullptr, out, 5, mixed);
   OK(hipGetLastError());
   CHECK(fetched(out) == 139.5 && fetched(out + 255) == 1012.5);
 
@@ -97,7 +98,8 @@ SCENARIO(modules) {
     OK(hipMemcpyHtoD((void *)packed.name, "abc", 4));
     size_t size = sizeof(packed);
     void *pointers[] = {&packed.name, &packed.by};
-    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     HIP_LAUNCH_PARAM_END};
     OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, pointers, nullptr));
     OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
     float *product;
@@ -112,7 +114,8 @@ __host__ __device__ void print_all(int number, double real, const char *text) {
          number, number, number, number, number, 'a' + (number & 15));
   printf("%lld|%zu|%lX|%*d|%p\n", number * (1ll << 32), size_t(number), long(number), -6, number, (void *)long(number));
   printf("%f|%.0f|%12.3e|%-12G|%g|%#.3g|%+010.2f|%a|%.1A\n", real, real, real, real, real, real, real, real, real);
-  printf("%s|%12s|%-4.2s|a format that is far longer than the seven words that fit in one call to the host\n", text, text, text);
+  printf("%s|%12s|%-4.2s|a format that is far longer than the seven words that fit in one call to the host\n",
+         text, text, text);
 }
 
 __global__ void print_on_device(int number, double real, const char *text) { print_all(number, real, text); }

@@ -22,7 +22,8 @@ SCENARIO(streams) {
   add<<<1, 64, 0, second>>>(values, 20);
   OK(hipMemcpyAsync(&result, values + 63, 4, hipMemcpyDeviceToHost, second));
   OK(hipLaunchHostFunc(second, [](void *result) { *(int *)result *= 2; }, &result));
-  OK(hipStreamAddCallback(second, [](hipStream_t, hipError_t error, void *result) { *(int *)result += 1 + error; }, &result, 0));
+  auto increment = [](hipStream_t, hipError_t error, void *result) { *(int *)result += 1 + error; };
+  OK(hipStreamAddCallback(second, increment, &result, 0));
   OK(hipEventRecord(stop, second));
   OK(hipEventSynchronize(stop));
   float milliseconds = 0;
