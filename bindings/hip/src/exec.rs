@@ -58,7 +58,7 @@ pub fn exec(mut command: Command, options: Options) -> Result<(ExitStatus, Recor
     command.env(FOLDER_VARIABLE, folder.path());
 
     let log = Arc::new(Log::new(&name, options));
-    let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(cannot("catch signals".into()))?;
+    let signals = catch_signals().map_err(cannot("catch signals".into()))?;
     let served = log.clone();
     thread::Builder::new().spawn(move || accept(&listener, &served)).map_err(cannot("start a thread".into()))?;
     let child = command.spawn().map_err(cannot(format!("run {name}")))?;
@@ -87,6 +87,14 @@ fn accept(listener: &UnixListener, log: &Arc<Log>) {
         // A process whose connection is dropped says so itself.
         let _ = thread::Builder::new().spawn(move || runtime::serve(stream, &log));
     }
+}
+
+/// One that is ignored, as under `nohup`, is left so, and then the program ignores it too.
+fn catch_signals() -> io::Result<Signals> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let is_heeded = |signal: &i32| mask.unwrap_or(0) >> (signal - 1) & 1 == 0;
+    Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(is_heeded).chain([SIGCHLD]))
 }
 
 fn wait(mut child: Child, mut signals: Signals) -> io::Result<ExitStatus> {

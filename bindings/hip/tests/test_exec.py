@@ -146,6 +146,11 @@ def test_a_missing_program_is_named():
     assert ended.returncode == 2 and "cannot run ./no-such-program" in ended.stderr
 
 
+def test_the_program_ignores_what_nohup_does():
+    command = ["nohup", "wavetank", "exec", "--mcpu", "gfx942", "sh", "-c", "kill -HUP $$; echo alive"]
+    assert subprocess.run(command, capture_output=True).stdout == b"alive\n"
+
+
 def test_a_signal_reaches_the_program_and_nothing_is_left(tmp_path):
     temporary = tmp_path / ("long" * 30)
     temporary.mkdir()

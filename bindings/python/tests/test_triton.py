@@ -3,6 +3,7 @@
 import inspect
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import kernels
@@ -39,6 +40,13 @@ def test_a_missing_mask_is_reported_at_its_line():
     line = next(n for n, text in enumerate(inspect.getsourcelines(kernels)[0], 1) if "the missing mask" in text)
     assert (caught.value.kind, caught.value.line, caught.value.workgroup) == ("bounds", line, (3, 0, 0))
     assert f"kernels.py:{line}" in str(caught.value) and "past the end of buffer `out`" in str(caught.value)
+
+
+def test_a_copied_kernel_is_reported_in_its_own_file(tmp_path):
+    for name in ("first.py", "second.py"):
+        add = runpy.run_path(shutil.copy(kernels.__file__, str(tmp_path / name)), run_name="copied")["add"]
+        with pytest.raises(wavetank.Finding, match=f"{name}:"):
+            add[(4,)](*normal(1000), 1000, BLOCK=256, MASKED=False)
 
 
 def test_softmax():

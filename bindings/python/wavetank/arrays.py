@@ -25,7 +25,9 @@ class Extent(NamedTuple):
 
 
 def is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray | bytearray | memoryview | array.array) or hasattr(value, "__dlpack__")
+    if isinstance(value, np.ndarray | bytearray | memoryview | array.array):
+        return True
+    return hasattr(value, "__dlpack__") and not isinstance(value, np.generic)
 
 
 def extent_of(value: Any) -> Extent:

@@ -1,4 +1,4 @@
-"""The three places where Triton has to be changed, since a driver has no say there.
+"""The places where Triton has to be changed, since a driver has no say there.
 
 Under any other driver, each does what it did before.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import triton
-from triton.compiler import CompiledKernel
+from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import jit
 from triton.runtime.autotuner import Autotuner
 
@@ -25,7 +25,8 @@ def active_driver() -> Any:
 
 @functools.cache
 def install(driver_type: type[Any]) -> None:
-    specialize, tune, finalize = jit.native_specialize_impl, Autotuner.run, CompiledKernel.__del__
+    specialize, tune = jit.native_specialize_impl, Autotuner.run
+    hash_source, finalize = ASTSource.hash, CompiledKernel.__del__
 
     def specialize_arrays(backend: object, value: object, *flags: bool) -> Any:
         """Lets a kernel take NumPy arrays as they are."""
@@ -45,13 +46,17 @@ def install(driver_type: type[Any]) -> None:
         finally:
             self.cache_results = stores
 
+    def hash_with_path(self: Any) -> str:
+        """Triton's cache would give a copied kernel the code of the first, whose lines are in another file."""
+        return f"{hash_source(self)}{self.fn.file_name if driver_type.is_active() else ''}"
+
     def finalize_others(self: Any) -> None:
         """Triton would hand one of our modules to whichever driver is active by then."""
         if not isinstance(self.module, Module):
             finalize(self)
 
     jit.native_specialize_impl, Autotuner.run = specialize_arrays, tune_for_target
-    CompiledKernel.__del__ = finalize_others
+    ASTSource.hash, CompiledKernel.__del__ = hash_with_path, finalize_others
 
 
 def _tunable(value: object) -> object:
