@@ -23,6 +23,7 @@ use crate::files::{self, Draft};
 use crate::launch::SettingsArgs;
 use crate::outcome::{Outcome, Refusal, Status};
 use crate::output::{self, Format};
+use crate::sched::suite::Plan;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -53,9 +54,13 @@ pub(crate) struct Args {
     /// The assembler that the suites `assembler` and `table` judge
     #[arg(long, value_name = "PATH", required_if_eq_any = [("suite", "assembler"), ("suite", "table")])]
     llvm_mc: Option<PathBuf>,
-    /// How many instructions the suite `assembler` generates for each target
-    #[arg(long, value_name = "N", default_value = "4000", value_parser = clap::value_parser!(u32).range(1..))]
-    count: u32,
+    /// How many instructions the suite `assembler` generates for each target [default: 4000], or kernels the suite
+    /// `scheduler` [default: 10]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    count: Option<u32>,
+    /// Saves the kernels that the suite `scheduler` generates
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
     /// Runs nothing, and writes the suite `isa` as code objects with their launches and results, or `legalizer` as MIR
     #[arg(long, value_name = "DIR", conflicts_with_all = ["junit", "json", "baseline", "write_baseline"])]
     export: Option<PathBuf>,
@@ -96,6 +101,8 @@ enum Suite {
     Isa,
     /// An llc's GlobalISel, on generic opcodes crossed with types
     Legalizer,
+    /// An llc's schedulers, on generated kernels that ask for an order
+    Scheduler,
     /// An llvm-mc, on generated instructions, bytes and lines
     Assembler,
     /// An llvm-mc's operations and opcodes, against wavetank's
@@ -138,8 +145,13 @@ pub(crate) fn run(args: &Args) -> Outcome {
             }
             runner.run(jobs, &mut progress)?;
         }
+        Suite::Scheduler => {
+            let (targets, keep) = (&args.mcpu, args.keep.as_deref());
+            let plan = Plan { targets, count: args.count, seed: settings.seed, keep, compiler: &args.compiler };
+            runner.run(plan.jobs(&mut selection)?, &mut progress)?;
+        }
         Suite::Assembler => {
-            let search = Search::Random { count: args.count, seed: settings.seed.unwrap_or(0) };
+            let search = Search::Random { count: args.count.unwrap_or(4000), seed: settings.seed.unwrap_or(0) };
             other_assembler(args, &mut selection, search, &mut progress)?;
         }
         Suite::Table => other_assembler(args, &mut selection, Search::Table, &mut progress)?,
@@ -189,7 +201,7 @@ impl Args {
             Err(Diagnostic::error("this suite has its own time limit, and takes no --timeout"))?;
         } else if self.html.is_some() && self.suite != Suite::Legalizer {
             Err(Diagnostic::error("only the suite `legalizer` has a page"))?;
-        } else if self.compiler.llc.is_some() && !matches!(self.suite, Suite::Legalizer) {
+        } else if self.compiler.llc.is_some() && !matches!(self.suite, Suite::Legalizer | Suite::Scheduler) {
             Err(Diagnostic::error("this suite does not use --llc")
                 .help("add `--suite legalizer` or `--suite scheduler`"))?;
         } else if self.export.is_some() && !matches!(self.suite, Suite::Isa | Suite::Legalizer) {

@@ -12,7 +12,7 @@ use wavetank_emu::{Checks, Kind};
 use wavetank_isa::Target;
 use wavetank_report::{Diagnostic, Diagnostics, Record, Verdict};
 
-use self::expect::{Expectation, Reference};
+use self::expect::{Expectation, Mismatch, Reference};
 use self::read::File;
 use crate::{Prepared, Setup, data, read_program};
 
@@ -121,13 +121,27 @@ impl Case {
         record
     }
 
+    /// For the debugger, which asks why.
+    #[doc(hidden)]
+    pub fn first_mismatch(&self, prepared: &Prepared<'_>) -> Option<Mismatch> {
+        let Outcome::Buffers(expectations) = &self.outcome else { return None };
+        expectations.iter().find_map(|expectation| expectation.check(&self.file, prepared).ok()?)
+    }
+
+    /// Each buffer that an expectation gives a type.
+    #[doc(hidden)]
+    pub fn expected_types(&self) -> Vec<(&str, data::Element)> {
+        let Outcome::Buffers(expectations) = &self.outcome else { return Vec::new() };
+        expectations.iter().filter_map(|expectation| Some((&*expectation.buffer, expectation.element?))).collect()
+    }
+
     /// Compares a run of the case's launch with what it must produce.
     pub fn judge(&self, prepared: &Prepared<'_>, run: &Run) -> Result<Record, Diagnostic> {
         let mut record = Record::of_run(self.file.path.display(), &prepared.launch, run);
         match (&self.outcome, record.verdict) {
             (Outcome::Buffers(expectations), Verdict::Passed) => {
                 for expectation in expectations {
-                    record.diagnostics.extend(expectation.check(&self.file, prepared)?);
+                    record.diagnostics.extend(expectation.check(&self.file, prepared)?.map(|wrong| wrong.diagnostic));
                 }
             }
             (Outcome::Buffers(_), _) | (_, Verdict::NotJudged) => return Ok(record),

@@ -13,6 +13,12 @@ pub(crate) trait Observer {
     /// A wave's turn begins. If it waited at a barrier, `passed` is the phase that let it go on.
     fn resume(&mut self, _cluster: &Cluster, _wave: &Wave, _passed: Option<Phase>) {}
 
+    /// Instructions with these `Step::id`s are about to run, which work on the wave alone. True means that the observer
+    /// has dealt with all of them, and is not to be shown each.
+    fn settle(&mut self, _ids: std::ops::Range<usize>, _wave: &Wave) -> bool {
+        false
+    }
+
     fn before(&mut self, _step: &Step<'_>) {}
 
     /// Not called for an instruction that stops the run.

@@ -35,9 +35,19 @@ pub(super) struct Expectation {
     pub span: Range<usize>,
 }
 
+/// A buffer that does not hold what it must.
+#[doc(hidden)]
+pub struct Mismatch {
+    pub(super) diagnostic: Diagnostic,
+    pub buffer: String,
+    /// Where the first wrong element is.
+    pub byte: usize,
+    pub element: Element,
+}
+
 impl Expectation {
     /// Gives the mismatch, if there is one. It is an error if the reference does not fit the buffer.
-    pub fn check(&self, file: &File, prepared: &Prepared<'_>) -> Result<Option<Diagnostic>, Diagnostic> {
+    pub fn check(&self, file: &File, prepared: &Prepared<'_>) -> Result<Option<Mismatch>, Diagnostic> {
         let here = |error: Diagnostic| error.at(file.excerpt(self.span.clone()));
         let (buffer, layout) = prepared.buffer(&self.buffer).map_err(here)?;
         let (reference, stored) = match &self.reference {
@@ -61,11 +71,13 @@ impl Expectation {
             Reference::File(_) => &self.span,
         };
         let mismatch = Diagnostic::finding("mismatch", message).at(file.excerpt(span.clone()));
-        Ok(Some(shown.into_iter().fold(mismatch, |mismatch, (index, (got, expected))| {
+        let diagnostic = shown.into_iter().fold(mismatch, |mismatch, (index, (got, expected))| {
             let byte = self.offset.unwrap_or(0) + index * element.size();
             let (got, expected) = (element.show_exactly(got), element.show_exactly(expected));
             mismatch.note(format!("[{index}], at byte {byte}: got {got}, expected {expected}"))
-        })))
+        });
+        let byte = self.offset.unwrap_or(0) + first * element.size();
+        Ok(Some(Mismatch { diagnostic, buffer: self.buffer.clone(), byte, element }))
     }
 
     /// The bytes of `buffer` that `reference` speaks of.

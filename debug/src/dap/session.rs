@@ -258,10 +258,10 @@ impl<'c, 'a> Session<'c, 'a> {
     /// With the status that `wavetank run` would have.
     fn exit(&mut self) -> io::Result<()> {
         let status = match self.console.verdict() {
-            Verdict::Passed => 0,
+            Verdict::Passed | Verdict::Known => 0,
             Verdict::Failed => 1,
             Verdict::Invalid => 2,
-            Verdict::NotJudged => 3,
+            Verdict::NotJudged | Verdict::Skipped => 3,
         };
         self.client.wire.event("exited", json!({"exitCode": status}))?;
         self.client.wire.event("terminated", Json::Null)

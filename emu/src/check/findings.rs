@@ -15,7 +15,7 @@ pub(crate) struct Findings {
     /// The address of each instruction that has run, and the instruction, by `Step::id`.
     instructions: Vec<(u64, Inst)>,
     causes: HashSet<(Kind, [u64; 2])>,
-    found: Vec<Finding>,
+    pub(super) found: Vec<Finding>,
     overflowed: bool,
 }
 

@@ -21,7 +21,7 @@ pub(crate) use self::findings::Findings;
 pub(crate) use self::hazard::{History, Rules};
 pub use self::selection::{Checks, UnknownCheck};
 pub(crate) use self::stream::{Facts, Past, SiteId, Sites, Violation, hwreg};
-pub(crate) use self::waitcnt::InFlight;
+pub(crate) use self::waitcnt::{InFlight, ledger};
 use crate::machine::{Cluster, Dispatch, Phase, Wave};
 use crate::observer::{Observer, Step};
 use crate::{Finding, Kind, Memory};
@@ -219,6 +219,11 @@ impl<'a> Checkers<'a> {
         };
         let waves_per_group = dispatch.waves_per_group();
         Self { watches, findings: Findings::default(), waves_per_group, stretches: FxHashMap::default() }
+    }
+
+    /// What has been found so far.
+    pub fn found(&self) -> &[Finding] {
+        &self.findings.found
     }
 
     /// What was found, in order, and whether there was more than a run reports.

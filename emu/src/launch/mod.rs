@@ -20,9 +20,11 @@ mod error;
 #[doc(hidden)]
 pub mod harness;
 mod load;
-mod placement;
+pub(crate) mod loaded;
+pub(crate) mod placement;
 mod program;
 pub(crate) mod property;
+pub(crate) mod resident;
 mod shape;
 mod source;
 mod value;

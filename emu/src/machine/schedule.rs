@@ -189,7 +189,10 @@ impl<'a, 'o> Scheduler<'a, 'o> {
                 activity.stuck += 1;
             }
             if activity.stuck == activity.threads {
-                return Err(self.endless_wait());
+                if !self.worker.dispatch.host.as_ref().is_some_and(|host| host.wait()) {
+                    return Err(self.endless_wait());
+                }
+                (activity.epoch, activity.stuck) = (activity.epoch + 1, 0);
             }
             epoch = activity.epoch;
             drop(activity);

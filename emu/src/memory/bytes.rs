@@ -23,6 +23,10 @@ impl<'a> Bytes<'a> {
         Self(unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) })
     }
 
+    pub(super) fn from_cells(cells: &'a [AtomicU8]) -> Self {
+        Self(cells)
+    }
+
     pub(super) fn from_mut(bytes: &'a mut [u8]) -> Self {
         // SAFETY: `AtomicU8` is laid out as `u8`, and the exclusive borrow keeps plain accesses away meanwhile.
         Self(unsafe { std::slice::from_raw_parts(bytes.as_mut_ptr().cast(), bytes.len()) })

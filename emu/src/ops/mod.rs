@@ -6,6 +6,7 @@ mod memory;
 mod scalar;
 mod vector;
 
+pub(crate) use matrix::view::operands as matrix_operands;
 pub(crate) use memory::{Name, Transpose, keeps_other_half, plain_access};
 pub(crate) use scalar::{Flow, branch_label, can_pass, flow};
 pub(crate) use vector::{Step, holds};

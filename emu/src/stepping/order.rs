@@ -13,6 +13,8 @@ use crate::launch::loaded::Loaded;
 use crate::machine::{Dispatch, Status, Wave};
 
 const STEPS_PER_TURN: u64 = 1 << 14;
+const STEPS_PER_ROUND: u64 = 1 << 12;
+const TURNS_PER_THOROUGH_LOOK: u32 = 32;
 const PATIENCE: u64 = 1 << 22;
 const POLL_BLOCKS: usize = 64;
 const MAX_RESIDENT_WAVES: usize = 1 << 14;
@@ -61,8 +63,22 @@ struct Turn {
     /// The wave's steps when it began, and when it is over.
     start: u64,
     end: u64,
-    /// While the wave may be polling: the state that it would return to, and how many blocks it has run.
-    poll: Option<(Rc<Wave>, usize)>,
+    poll: Option<Poll>,
+}
+
+/// A look at whether a wave comes back to the same state.
+#[derive(Clone)]
+struct Poll {
+    start: Rc<Wave>,
+    blocks: usize,
+    /// The first time round, the loop may read a new value that still does not end it.
+    is_second: bool,
+}
+
+impl Poll {
+    fn new(wave: &Wave, is_second: bool) -> Self {
+        Self { start: Rc::new(wave.clone()), blocks: 0, is_second }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -76,6 +92,8 @@ pub(super) struct Order {
     /// When the oldest cluster has had its share of the round.
     round_end: u64,
     resident: usize,
+    /// The rounds that the cluster has had in a row, and the present one.
+    cluster_rounds: Round,
     cluster_round: Round,
     first_busy: Option<usize>,
     turn: Option<Turn>,
@@ -133,17 +151,18 @@ impl World {
     fn judge_block(&mut self, seat: Seat) -> Option<Outcome> {
         let turn = self.order.turn.as_mut().expect("a wave runs only in a turn");
         let wave = &self.residents[seat.resident].waves[seat.wave];
-        if let Some((start, blocks)) = &mut turn.poll {
-            *blocks += 1;
+        if let Some(poll) = &mut turn.poll {
+            poll.blocks += 1;
             if !self.order.had_effect && matches!(wave.status, Status::Running | Status::Sleeping) {
-                if wave.has_state_of(start) {
+                if wave.has_state_of(&poll.start) {
                     return Some(Outcome::Polling);
                 }
-                // The first time round, the loop may read a new value that still does not end it.
-                if *blocks == POLL_BLOCKS {
-                    *start = Rc::new(wave.clone());
-                }
-                if *blocks < 2 * POLL_BLOCKS {
+                let is_thorough = wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK);
+                let is_over = poll.blocks == POLL_BLOCKS || (wave.pc == poll.start.pc && !is_thorough);
+                if !(is_over && poll.is_second) {
+                    if is_over {
+                        *poll = Poll::new(wave, true);
+                    }
                     self.resident_mut(seat.resident).waves[seat.wave].status = Status::Running;
                     return None;
                 }
@@ -180,7 +199,7 @@ impl World {
         let Wave { steps, status, .. } = self.residents[seat.resident].waves[wave];
         if self.wake(seat) {
             let may_poll = steps > 0 && matches!(status, Status::Running | Status::Sleeping);
-            let poll = may_poll.then(|| (Rc::new(self.residents[seat.resident].waves[wave].clone()), 0));
+            let poll = may_poll.then(|| Poll::new(&self.residents[seat.resident].waves[wave], false));
             self.order.turn = Some(Turn { seat, start: steps, end: steps.saturating_add(length), poll });
             self.order.had_effect = false;
         }
@@ -189,7 +208,8 @@ impl World {
     fn end_turn(&mut self, outcome: Outcome) {
         let order = &mut self.order;
         let Turn { seat, start, .. } = order.turn.take().expect("a wave runs only in a turn");
-        let wave = &self.residents[seat.resident].waves[seat.wave];
+        let wave = &mut Rc::make_mut(&mut self.residents[seat.resident]).waves[seat.wave];
+        wave.busy_turns = if outcome == Outcome::Busy { wave.busy_turns.wrapping_add(1) } else { 0 };
         let steps = wave.steps - start;
         if let Stage::EndCluster = order.stage {
             order.cluster_round.steps += steps;
@@ -250,14 +270,20 @@ impl World {
     fn end_cluster(&mut self) -> bool {
         let order = &mut self.order;
         let Round { progressed, waited, worked, .. } = order.cluster_round;
-        if !progressed && !waited && !self.residents[order.resident].has_ended() {
+        let has_ended = self.residents[order.resident].has_ended();
+        if !progressed && !waited && !has_ended {
             return false;
         }
-        order.round.add(order.cluster_round);
+        order.cluster_rounds.add(order.cluster_round);
         order.stage = Stage::StartCluster;
+        if order.cluster_rounds.steps < STEPS_PER_ROUND && worked && !waited && !has_ended {
+            return true;
+        }
+        let rounds = std::mem::take(&mut order.cluster_rounds);
+        order.round.add(rounds);
         if order.resident != 0 {
             (order.resident, order.round_end) = ((order.resident + 1) % self.residents.len(), 2 * order.round.steps);
-        } else if order.round.steps >= order.round_end || !worked {
+        } else if order.round.steps >= order.round_end || !rounds.worked {
             order.stage = Stage::EndRound;
         }
         true

@@ -11,6 +11,7 @@
 
 mod counter;
 mod lds;
+pub(crate) mod ledger;
 
 use wavetank_isa::{self as isa, Class, Generation, Reg, Target};
 

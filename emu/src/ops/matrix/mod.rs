@@ -14,6 +14,7 @@ mod summation;
 #[cfg(test)]
 mod tests;
 mod types;
+pub(super) mod view;
 
 use std::sync::Arc;
 
