@@ -127,7 +127,7 @@ impl Entrance<'_> {
         let mut free = match convention {
             Convention::Plain => Free { sgprs: (0..30).rev().filter(is_free).collect(), vgprs: down(0..31), stack },
             Convention::Graphics => Free { sgprs: down(4..30), vgprs: down(0..32), stack },
-            _ => Free { sgprs: down(0..44), vgprs: down(0..136), stack: None },
+            _ => Free { sgprs: (0..44).rev().filter(is_free).collect(), vgprs: down(0..136), stack: None },
         };
         let mut pixel_inputs = (convention == Convention::PixelShader)
             .then(|| pixel_inputs(signature, compiled, &mut free))

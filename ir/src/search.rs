@@ -97,6 +97,10 @@ impl<'a> Search<'a> {
                     input.0.retain(|_, entry| !is_general && items.binary_search(&entry.item).is_err());
                     tameness += u32::from(round % 2 == 1 || is_general && shape != solo);
                     self.tameness += u32::from(is_general && round > 1);
+                    // The function may be meant for fewer work-items.
+                    if round == ROUNDS - 4 && subject.may_shrink && !self.has_succeeded {
+                        (shape, self.prefers_solo) = (solo, true);
+                    }
                 }
                 Stop::Race { .. } if subject.may_shrink && shape != solo => {
                     (shape, self.prefers_solo, self.discarded) = (solo, true, self.discarded + 1)

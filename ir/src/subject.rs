@@ -49,11 +49,20 @@ impl Defined {
         self.signature.as_ref().ok()?.attributes.get(name)
     }
 
-    /// Whether hardware loads some of a kernel's arguments into registers.
-    pub fn preloads_arguments(&self) -> bool {
-        let preloads =
-            |signature: &Signature| signature.parameters.iter().any(|parameter| parameter.attributes.is_in_register);
-        self.convention() == Ok(Convention::Kernel) && self.signature.as_ref().is_ok_and(preloads)
+    /// Its attributes of the form `amdgpu-no-dispatch-ptr`.
+    pub fn promises(&self) -> impl Iterator<Item = &String> {
+        self.signature
+            .iter()
+            .flat_map(|signature| signature.attributes.0.keys())
+            .filter(|name| name.starts_with("amdgpu-no-"))
+    }
+
+    /// Whether some argument is `inreg`.
+    pub fn takes_sgprs(&self) -> bool {
+        self.signature
+            .iter()
+            .flat_map(|signature| &signature.parameters)
+            .any(|parameter| parameter.attributes.is_in_register)
     }
 }
 

@@ -94,15 +94,28 @@ fn admit(job: Job<'_>, module: &Module, function: &Defined) -> Result<Convention
     function.convention().map_err(|error| job.unreadable(name, &error).into())
 }
 
-/// Another triple than the user's, if the function needs one: only HSA describes a kernel, and it has no shaders.
+/// Another triple than the user's, if the function needs one. Only HSA describes a kernel, and it has no shaders.
+/// For PAL, llc crashes on an object that has only plain functions.
 fn triple_for(job: Job<'_>, convention: Convention) -> Option<String> {
     let triple = job.llc.triple(job.text).unwrap_or(HSA_TRIPLE);
-    let (architecture, is_hsa) = (triple.split('-').next().unwrap_or(triple), triple.contains("amdhsa"));
-    match convention {
-        Convention::Kernel if !is_hsa => Some(format!("{architecture}-amd-amdhsa")),
-        _ if convention.is_shader() && is_hsa => Some(format!("{architecture}-amd-amdpal")),
-        _ => None,
-    }
+    let system = match (convention, triple.contains("amdhsa")) {
+        (Convention::Kernel, false) => "amdhsa",
+        (Convention::Plain, _) if triple.contains("amdpal") => "amdhsa",
+        (Convention::Kernel | Convention::Plain, _) | (_, false) => return None,
+        (_, true) => "amdpal",
+    };
+    Some(format!("{}-amd-{system}", triple.split('-').next().unwrap_or(triple)))
+}
+
+/// A function that takes sixteen SGPRs, to show which are free for arguments. That depends on the release, the target
+/// and what a function promises not to use.
+fn probe(function: &Defined) -> String {
+    let promises: String = function.promises().map(|promise| format!(" \"{promise}\"")).collect();
+    format!("\ndefine <16 x i32> @{}(<16 x i32> inreg %a){promises} {{ ret <16 x i32> %a }}", probe_name(function))
+}
+
+fn probe_name(function: &Defined) -> String {
+    format!("wavetank.probe.{}", function.line)
 }
 
 fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<Build, LlcError> {
@@ -111,7 +124,9 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
         .map_err(|error| format!("llc's output cannot be read: {error}"));
     let mut properties = BTreeMap::new();
     if functions.iter().any(|function| function.convention() != Ok(Convention::Kernel)) {
-        let dump = llc.run(text, Language::Ir, &["-stop-after=prologepilog"])?.text();
+        let needs_probe = |function: &&&Defined| function.convention() == Ok(Convention::Plain) && function.takes_sgprs();
+let probes: BTreeMap<_, _> = functions.iter().filter(needs_probe).map(|function| (function.line, probe(function))).collect();
+let dump = llc.run(&probes.into_values().fold(text.to_owned(), |text, probe| text + &probe), Language::Ir,, &["-stop-after=prologepilog"])?.text();
         let read = |function: &mir::Function<'_>| Some((function.name.to_owned(), function.properties().ok()?));
         properties.extend(mir::File::read(&dump).functions.iter().filter_map(read));
     }
@@ -135,7 +150,7 @@ fn judge(
     };
     let (kernel, none) = (Launch::new(program, Some(name)).ok(), Properties::new());
     let properties = build.properties.get(name).unwrap_or(&none);
-    let mut compiled = compiled(properties);
+    let mut compiled = compiled(properties, build.properties.get(&probe_name(function)));
     compiled.static_lds =
         kernel.as_ref().map_or(compiled.static_lds, |launch| launch.kernel().descriptor.group_segment_size().into());
     let subject = match Subject::of_ir(module, function, &compiled, &job.options.wishes()) {
@@ -187,19 +202,15 @@ fn agrees(launch: &Launch<'_>, subject: &Subject) -> bool {
     end == subject.argument_bytes() && kernel.descriptor.wave_size() == subject.target().wave_size()
 }
 
-fn compiled(properties: &Properties) -> Compiled {
-    let number = |key: &str| {
-        properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0)
+/// `probe` is the MIR of the function's probe, if it has one.
+fn compiled(properties: &Properties, probe: Option<&Properties>) -> Compiled {
+    let number = |key: &str| properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0);
+    let sgprs = |properties: &Properties, prefix: &str| {
+        let names = properties.iter().filter(|(key, _)| key.starts_with(prefix)).flat_map(|(_, names)| names.split(['$', '_']));
+        names.filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?)).fold(0, |all, bit| all | bit)
     };
-    let supplied = properties
-        .iter()
-        .filter(|(key, _)| key.starts_with("machineFunctionInfo.argumentInfo.") && key.ends_with(".reg"));
-    let sgprs = supplied
-        .flat_map(|(_, names)| names.split(['$', '_']))
-        .filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?));
-    Compiled {
-        static_lds: number("ldsSize").into(),
-        reserved_sgprs: sgprs.fold(0, |all, bit| all | bit),
-        pixel_inputs: number("psInputAddr"),
-    }
+    // Mesa gives a shader a pointer before its arguments.
+    let before_arguments = sgprs(properties, "machineFunctionInfo.argumentInfo.implicitBufferPtr");
+    let reserved_sgprs = probe.map_or(before_arguments, |probe| !sgprs(probe, "liveins.") & 0xffff);
+    Compiled { static_lds: number("ldsSize").into(), reserved_sgprs, pixel_inputs: number("psInputAddr") }
 }

@@ -1,7 +1,7 @@
 //! Finds the first pass of GlobalISel after which a function is wrong.
 
 use wavetank_ir::mir;
-use wavetank_ir::oracle::{Defined, Discard, Generic, Runner, Subject, Trial};
+use wavetank_ir::oracle::{Convention, Defined, Discard, Generic, Runner, Subject, Trial};
 use wavetank_isa::Target;
 use wavetank_report::Diagnostic;
 
@@ -123,7 +123,7 @@ fn interpreted<'a>(
     match ["failedISel", "selected"].into_iter().find(is_set) {
         Some("selected") => return Err("llc does not stop there".to_owned()),
         Some(_) => return Err("GlobalISel gives up on the function".to_owned()),
-        None if function.preloads_arguments() => return Err("preloaded arguments are not modelled in MIR".to_owned()),
+        None if function.convention() == Ok(Convention::Kernel) && function.takes_sgprs() => return Err("preloaded arguments are not modelled in MIR".to_owned()),
         None => {}
     }
     let runner = generic.runner(judge.function, Some(properties), judge.subject).map_err(|error| error.to_string())?;

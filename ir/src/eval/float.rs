@@ -164,6 +164,12 @@ impl FloatOp {
             if !a.single().zip(b.single()).is_some_and(is_exact) && !is_zero(a) && !is_zero(b) {
                 result = result.within_ulps(1.0);
             }
+            result = result.with_either_zero();
+        }
+        // LLVM also contracts (x + 1) * y to x * y + y.
+        let is_one = |set: Floats| set.single().is_some_and(|x| x.abs() == 1.0);
+        if matches!(self, Self::Add | Self::Sub) && cx.has(Flags::CONTRACT) && (is_one(a) || is_one(b)) {
+            result = result.within_ulps(1.0);
         }
         if matches!(self, Self::Div | Self::Sqrt)
             && cx.has(Flags::ACCURACY | Flags::ARCP | Flags::AFN | Flags::CONTRACT)

@@ -43,6 +43,7 @@ impl Machine<'_> {
             Space::Kernarg if offset >= self.setting.hidden_arguments() => {
                 byte(self.hidden_byte(offset - self.setting.hidden_arguments()))
             }
+            Space::Kernarg if offset >= self.setting.explicit_arguments => byte(None),
             Space::Variable(index) => {
                 let Some(variable) = self.variable(index) else { return byte(None) };
                 match variable.initial.range(..=offset).next_back() {
