@@ -1,24 +1,11 @@
 //! `conform --suite assembler`, on an assembler with planted faults: wavetank's own, behind a script.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-
 use crate::support::{Ended, Folder, WAVETANK};
 
 /// `script` has the input in the file `$in`, and runs the sound assembler as `mc "$@"`.
 fn judge(script: &str) -> Ended {
-    let head = format!("#!/bin/sh\nin=input.$$\ncat > $in\nmc() {{ '{WAVETANK}' mc \"$@\" < $in; }}\n");
-    let folder = Folder::new().with("tool.txt", head + script);
-    // A file that this process wrote could still be open in another test's child, and then cannot be run.
-    assert!(
-        std::process::Command::new("cp")
-            .arg(folder.path("tool.txt"))
-            .arg(folder.path("tool"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    fs::set_permissions(folder.path("tool"), Permissions::from_mode(0o755)).unwrap();
+    let head = format!("in=input.$$\ncat > $in\nmc() {{ '{WAVETANK}' mc \"$@\" < $in; }}\n");
+    let folder = Folder::new().with_script("tool", &(head + script));
     folder.run("conform --suite table --llvm-mc ./tool --mcpu gfx803")
 }
 

@@ -27,10 +27,12 @@ impl Folder {
         self
     }
 
+    /// A file that this process wrote could still be open in another test's child, and then cannot be run.
     #[cfg(unix)]
     pub fn with_script(self, name: &str, body: &str) -> Self {
-        let folder = self.with(name, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(folder.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let folder = self.with("script.txt", format!("#!/bin/sh\n{body}\n"));
+        let installed = Command::new("install").arg(folder.path("script.txt")).arg(folder.path(name)).status();
+        assert!(installed.unwrap().success());
         folder
     }
 

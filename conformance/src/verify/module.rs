@@ -124,9 +124,17 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
         .map_err(|error| format!("llc's output cannot be read: {error}"));
     let mut properties = BTreeMap::new();
     if functions.iter().any(|function| function.convention() != Ok(Convention::Kernel)) {
-        let needs_probe = |function: &&&Defined| function.convention() == Ok(Convention::Plain) && function.takes_sgprs();
-let probes: BTreeMap<_, _> = functions.iter().filter(needs_probe).map(|function| (function.line, probe(function))).collect();
-let dump = llc.run(&probes.into_values().fold(text.to_owned(), |text, probe| text + &probe), Language::Ir,, &["-stop-after=prologepilog"])?.text();
+        let needs_probe =
+            |function: &&&Defined| function.convention() == Ok(Convention::Plain) && function.takes_sgprs();
+        let probes: BTreeMap<_, _> =
+            functions.iter().filter(needs_probe).map(|function| (function.line, probe(function))).collect();
+        let dump = llc
+            .run(
+                &probes.into_values().fold(text.to_owned(), |text, probe| text + &probe),
+                Language::Ir,
+                &["-stop-after=prologepilog"],
+            )?
+            .text();
         let read = |function: &mir::Function<'_>| Some((function.name.to_owned(), function.properties().ok()?));
         properties.extend(mir::File::read(&dump).functions.iter().filter_map(read));
     }
@@ -204,10 +212,15 @@ fn agrees(launch: &Launch<'_>, subject: &Subject) -> bool {
 
 /// `probe` is the MIR of the function's probe, if it has one.
 fn compiled(properties: &Properties, probe: Option<&Properties>) -> Compiled {
-    let number = |key: &str| properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0);
+    let number = |key: &str| {
+        properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0)
+    };
     let sgprs = |properties: &Properties, prefix: &str| {
-        let names = properties.iter().filter(|(key, _)| key.starts_with(prefix)).flat_map(|(_, names)| names.split(['$', '_']));
-        names.filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?)).fold(0, |all, bit| all | bit)
+        let names =
+            properties.iter().filter(|(key, _)| key.starts_with(prefix)).flat_map(|(_, names)| names.split(['$', '_']));
+        names
+            .filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?))
+            .fold(0, |all, bit| all | bit)
     };
     // Mesa gives a shader a pointer before its arguments.
     let before_arguments = sgprs(properties, "machineFunctionInfo.argumentInfo.implicitBufferPtr");

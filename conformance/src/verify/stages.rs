@@ -123,7 +123,9 @@ fn interpreted<'a>(
     match ["failedISel", "selected"].into_iter().find(is_set) {
         Some("selected") => return Err("llc does not stop there".to_owned()),
         Some(_) => return Err("GlobalISel gives up on the function".to_owned()),
-        None if function.convention() == Ok(Convention::Kernel) && function.takes_sgprs() => return Err("preloaded arguments are not modelled in MIR".to_owned()),
+        None if function.convention() == Ok(Convention::Kernel) && function.takes_sgprs() => {
+            return Err("preloaded arguments are not modelled in MIR".to_owned());
+        }
         None => {}
     }
     let runner = generic.runner(judge.function, Some(properties), judge.subject).map_err(|error| error.to_string())?;
