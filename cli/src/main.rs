@@ -52,13 +52,13 @@ enum Command {
     /// Checks waits, hazards and registers on every path, without running anything
     Lint(lint::Args),
     /// Checks that a schedule breaks no dependence, and has the order that the kernel asked for
-    Sched(sched::Args),
+    Sched(Box<sched::Args>),
     /// Runs case files, and judges what they produce
-    Conform(conform::Args),
+    Conform(Box<conform::Args>),
     /// Generates kernels, and collects the bugs that an llc shows on them
-    Campaign(campaign::Args),
+    Campaign(Box<campaign::Args>),
     /// Makes an IR file smaller while it still shows a fault
-    Reduce(reduce::Args),
+    Reduce(Box<reduce::Args>),
     /// Joins the results of shards
     Merge(merge::Args),
     /// Assembles a file, and links it into a code object
@@ -68,7 +68,7 @@ enum Command {
     /// Lists operations as exact, approximate or unsupported, with the evidence for each
     Coverage(coverage::Args),
     /// Runs a HIP program, with wavetank in place of the GPU and its runtime
-    Exec(exec::Args),
+    Exec(Box<exec::Args>),
     /// Prints completions for a shell
     Completions(manual::Shell),
     /// Prints the manual page, or writes one for each command

@@ -142,7 +142,7 @@ impl Parser<'_> {
                 parser.ty()?;
                 parser.nested(|parser| parser.initializer(&member.ty, offset.wrapping_add(member.offset), into))
             })?;
-            return is_packed.then(|| self.mark('>')).unwrap_or(Ok(()));
+            return if is_packed { self.mark('>') } else { Ok(()) };
         }
         if self.eat_word("c") {
             let bytes = unescape(self.text()?).into_iter().map(|byte| (Leaf::Int(8), Value::of(u32::from(byte))));
@@ -203,5 +203,5 @@ pub(crate) fn float_bits(word: &str, payload: Option<&str>, format: Format) -> O
         _ if format == Format::Single => unsigned.parse::<f32>().ok()?.to_bits().into(),
         _ => format.encode(format.nearest(unsigned.parse().ok()?)),
     };
-    Some(sign * format.sign_bit() | magnitude)
+    Some((sign * format.sign_bit()) | magnitude)
 }
