@@ -26,6 +26,13 @@ pub(crate) struct CompilerArgs {
 }
 
 impl CompilerArgs {
+    /// For a command whose inputs are all small, so that a hang shows sooner.
+    pub(crate) fn quick_llc(&self, target: Target, seconds: u64) -> Result<Llc, Diagnostic> {
+        let mut llc = self.llc(target)?;
+        llc.time_limit = if self.llc_timeout.is_some() { llc.time_limit } else { Duration::from_secs(seconds) };
+        Ok(llc)
+    }
+
     pub(crate) fn llc(&self, target: Target) -> Result<Llc, Diagnostic> {
         let missing = || Diagnostic::error("no compiler is given").help("name one, as in `--llc llc-22`");
         let mut llc = Llc::new(self.llc.as_ref().ok_or_else(missing)?, target);

@@ -188,7 +188,7 @@ impl Args {
         let usual = [Family::Gfx942, Family::Gfx1250].map(Family::target);
         (if self.mcpu.is_empty() { &usual[..] } else { &self.mcpu })
             .iter()
-            .map(|&target| self.compiler.llc(target))
+            .map(|&target| self.compiler.quick_llc(target, 4))
             .collect()
     }
 

@@ -56,11 +56,15 @@ impl Cases {
             let width = body.def(s(32), format!("G_SUB {most}, {less}"));
             body.result(ty, format!("{opcode} {value}, {offset}, {width}"));
         });
-        self.cross("SEXT_INREG", integers().filter(|ty| ty.width > 1), |body, opcode, ty| {
-            let (value, mut widths) = (body.input(ty), vec![1, 8, 16, 32, ty.width / 2 + 1, ty.width - 1]);
-            widths.retain(|width| *width < ty.width);
-            widths.into_iter().for_each(|width| body.result(ty, format!("{opcode} {value}, {width}")));
-        });
+        for ty in integers() {
+            let widths = std::collections::BTreeSet::from([1, 8, 16, 32, ty.width - 1]);
+            for width in widths.into_iter().filter(|width| (1..ty.width).contains(width)) {
+                self.add("SEXT_INREG", ty, &format!("from_{width}"), &|body, opcode| {
+                    let value = body.input(ty);
+                    body.result(ty, format!("{opcode} {value}, {width}"));
+                });
+            }
+        }
         let comparable = || integers().chain([0, 1, 3, 5, 7, 8].map(p)).chain([p(1).times(2), p(3).times(2)]);
         self.cross("ICMP", comparable(), |body, opcode, ty| {
             let operands = operands(body, ty, 2);

@@ -69,16 +69,14 @@ impl Judge<'_> {
             Search::new(self.subject, options.seed),
             options.input.as_deref().map(|text| self.replay(text)).transpose()?,
         );
-        let most = if given.is_some() { 1 } else { options.trials.unwrap_or(MAX_TRIALS) };
+        let most = options.trials.unwrap_or(MAX_TRIALS);
         let (mut work, mut compared, mut telling, mut failures, mut last) = (0, 0, 0, 0, Discard::TooLong);
         let mut judgement = loop {
-            let is_spent = search.work + work > self.budget
-                && (options.trials.is_none() || compared == 0)
-                && compared + failures > 0;
-            if compared >= most
-                || failures >= most.clamp(1, PATIENCE).max(PATIENCE * u32::from(options.input.is_none()))
-                || is_spent
-            {
+            // A count of launches is stretched while none has told anything.
+            let is_counted = options.trials.is_some() && (telling > 0 || compared < most);
+            let is_spent = search.work + work > self.budget && !(is_counted && compared > 0) && compared + failures > 0;
+            let is_enough = compared >= if telling > 0 { most } else { most.saturating_mul(16) };
+            if is_enough || is_spent || failures >= PATIENCE || options.input.is_some() && compared + failures > 0 {
                 break (self.conclusion(compared, telling, &last), None);
             }
             let trial = match given.take().unwrap_or_else(|| search.attempt()) {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use wavetank_emu::launch::{Launch, Program};
-use wavetank_ir::mir::{File, Function};
+use wavetank_ir::mir::{File, Function, Register};
 use wavetank_ir::oracle::Generic;
 use wavetank_isa::Generation;
 use wavetank_report::Diagnostic;
@@ -154,7 +154,7 @@ fn judge(
             let Some(entry) = properties
                 .and_then(|properties| machine::find_function(program, name, subject.target(), properties, false))
             else {
-                let why = "only a function that ends in SI_RETURN, calls nothing and has no input in s0 to s3 or s30 to s33 runs as machine code";
+                let why = "machine code is run only for a function that calls nothing, keeps the calling convention, and ends in SI_RETURN";
                 return Ok(job.unjudged(name, why));
             };
             let mut machine = Machine::of_function(
@@ -172,14 +172,18 @@ fn judge(
     Ok(judgement)
 }
 
+/// A call gives s0 to s3 and s30 to s33 a meaning, and keeps no result from v40 on.
 fn is_callable(function: &Function<'_>) -> bool {
     let blocks = function.blocks().unwrap_or_default();
     let instructions = || blocks.iter().flat_map(|block| &block.instructions);
-    let mut sgprs = instructions()
-        .flat_map(|instruction| instruction.registers())
-        .flat_map(|register| register.name.split(['$', '_']));
+    let is_taken = |register: &Register<'_>| {
+        let numbers =
+            |file| register.name.split(['$', '_']).filter_map(move |name| name.strip_prefix(file)?.parse::<u32>().ok());
+        numbers("sgpr").any(|number| matches!(number, 0..4 | 30..34) || register.is_def && number >= 30)
+            || register.is_def && numbers("vgpr").any(|number| number >= 40)
+    };
     let has = |opcode: &str| instructions().any(|instruction| instruction.opcode == opcode);
     has("SI_RETURN")
         && !has("G_SI_CALL")
-        && !sgprs.any(|name| matches!(name.strip_prefix("sgpr").map(str::parse), Some(Ok(0..4 | 30..34))))
+        && !instructions().flat_map(|instruction| instruction.registers()).any(is_taken)
 }
