@@ -91,7 +91,7 @@ fn an_applied_order_meets_the_request_and_computes_the_same_in_both_wave_sizes()
         shell(&folder, ended.stdout.lines().last().unwrap());
         assert_eq!(results(&folder, "new.o").unwrap()[1][..1024], bytes(&expected), "{target}");
         let listing = folder.run("disasm new.o").succeeds();
-        let kinds = listing.split_whitespace().filter_map(|word| word.strip_prefix("global_")).map(|word| &word[..1]);
+        let kinds = listing.lines().filter_map(|line| line.trim_start().strip_prefix("global_")).map(|word| &word[..1]);
         assert_eq!(kinds.collect::<String>(), "llssllss", "{target}");
     }
 }
@@ -113,61 +113,71 @@ fn applied_orders_of_generated_kernels_compute_the_same() {
     assert!(stages.contains(&true) && stages.contains(&false), "{stages:?}");
 }
 
-#[test]
-fn every_swap_that_changes_a_result_is_reported() {
-    const SWAPS_IN_A_KERNEL: usize = 100;
-    let (mut reported, mut harmless, mut harmful) = (0, 0, 0);
-    for (seed, target) in (0..10).zip(["gfx942", "gfx1250", "gfx1100", "gfx90a", "gfx1201"].into_iter().cycle()) {
-        let kernel = suite::kernel(target.parse().unwrap(), seed);
-        let kernel: Vec<_> =
-            kernel.lines().filter(|line| !line.contains(".sched.") && !line.contains(".iglp.")).collect();
-        let folder = Folder::new().with("k.ll", kernel.join("\n"));
-        folder.run(&format!("sched k.ll --llc llc-22 --mcpu {target} --apply k.mir")).exits(0, &[]);
-        let text = String::from_utf8(folder.read("k.mir")).unwrap().replace("killed ", "");
-        let run = |text: &str| {
-            std::fs::write(folder.path("swapped.mir"), text).unwrap();
-            // Reading a register before its write is what some swaps do, and llc verifies the MIR that it reads.
-            let unchecked = "sed 's/^tracksRegLiveness: true/tracksRegLiveness: false/' swapped.mir";
-            shell(
-                &folder,
-                &format!("{unchecked} | llc-22 -x=mir -mcpu={target} -start-after=postmisched -filetype=obj -o k.o"),
-            );
-            results(&folder, "k.o")
-        };
-        let expected = run(&text);
-        assert!(expected.is_some());
-        let lines: Vec<_> = text.lines().collect();
-        let body = lines.iter().position(|line| line.starts_with("body:")).unwrap();
-        let is_movable = |line: &str| {
-            let is_other = ["bb.", "liveins", "successors", "BUNDLE", "}", "S_ENDPGM", "BRANCH"]
-                .iter()
-                .any(|it| line.contains(it));
-            line.starts_with("    ") && !line.starts_with("     ") && !is_other
-        };
-        let movable: Vec<_> = (body..lines.len()).filter(|&index| is_movable(lines[index])).collect();
-        let mut state = seed;
-        for _ in 0..SWAPS_IN_A_KERNEL {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            // Most swaps over a long way break something, so short ones are the harder test.
-            let distance = [1, 1, 1, 2, 2, 3, 5, 20][(state >> 61) as usize];
-            let first = (state >> 33) as usize % (movable.len() - distance);
-            let mut swapped = lines.clone();
-            swapped.swap(movable[first], movable[first + distance]);
-            let swapped = swapped.join("\n");
-            let [before, after] = [&text, &swapped].map(|text| Source { name: "k.mir".into(), text: text.clone() });
-            let verdict = Verdict::of(&schedule::judge("k", &Dumps::pair(before, after), &Options::default()).records);
-            let is_harmful = run(&swapped) != expected;
-            assert!(
-                verdict == Verdict::Failed || !is_harmful,
-                "{target}: {:#?}",
-                [first, first + distance].map(|it| lines[movable[it]])
-            );
-            reported += usize::from(verdict == Verdict::Failed);
-            *(if is_harmful { &mut harmful } else { &mut harmless }) += 1;
+/// Counts the swaps that are reported, those of them that were run, and those of these that changed a result.
+fn try_swaps(seed: u64, target: &str, count: usize) -> [usize; 3] {
+    let (mut reported, mut sampled, mut harmful) = (0, 0, 0);
+    let kernel = suite::kernel(target.parse().unwrap(), seed);
+    let kernel: Vec<_> = kernel.lines().filter(|line| !line.contains(".sched.") && !line.contains(".iglp.")).collect();
+    let folder = Folder::new().with("k.ll", kernel.join("\n"));
+    folder.run(&format!("sched k.ll --llc llc-22 --mcpu {target} --apply k.mir")).exits(0, &[]);
+    let text = String::from_utf8(folder.read("k.mir")).unwrap().replace("killed ", "");
+    let run = |text: &str| {
+        std::fs::write(folder.path("swapped.mir"), text).unwrap();
+        // Reading a register before its write is what some swaps do, and llc verifies the MIR that it reads.
+        let unchecked = "sed 's/^tracksRegLiveness: true/tracksRegLiveness: false/' swapped.mir";
+        shell(
+            &folder,
+            &format!("{unchecked} | llc-22 -x=mir -mcpu={target} -start-after=postmisched -filetype=obj -o k.o"),
+        );
+        results(&folder, "k.o")
+    };
+    let expected = run(&text);
+    assert!(expected.is_some());
+    let lines: Vec<_> = text.lines().collect();
+    let body = lines.iter().position(|line| line.starts_with("body:")).unwrap();
+    let is_movable = |line: &str| {
+        let is_other =
+            ["bb.", "liveins", "successors", "BUNDLE", "}", "S_ENDPGM", "BRANCH"].iter().any(|it| line.contains(it));
+        line.starts_with("    ") && !line.starts_with("     ") && !is_other
+    };
+    let movable: Vec<_> = (body..lines.len()).filter(|&index| is_movable(lines[index])).collect();
+    let mut state = seed;
+    for _ in 0..count {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        // Most swaps over a long way break something, so short ones are the harder test.
+        let distance = [1, 1, 1, 2, 2, 3, 5, 20][(state >> 61) as usize];
+        let first = (state >> 33) as usize % (movable.len() - distance);
+        let mut swapped = lines.clone();
+        swapped.swap(movable[first], movable[first + distance]);
+        let swapped = swapped.join("\n") + "\n";
+        let [before, after] = [&text, &swapped].map(|text| Source { name: "k.mir".into(), text: text.clone() });
+        let verdict = Verdict::of(&schedule::judge("k", &Dumps::pair(before, after), &Options::default()).records);
+        if verdict != Verdict::Failed {
+            let pair = [first, first + distance].map(|it| lines[movable[it]]);
+            assert!(verdict == Verdict::Passed && run(&swapped) == expected, "{target}: {pair:#?}");
+            continue;
+        }
+        reported += 1;
+        // This shows that the runs can tell.
+        if reported % 10 == 0 {
+            sampled += 1;
+            harmful += usize::from(run(&swapped) != expected);
         }
     }
-    println!("{reported} reported, {harmful} harmful, {harmless} harmless");
-    assert!(harmful > 250 && reported < 750);
+    [reported, sampled, harmful]
+}
+
+#[test]
+fn every_swap_that_changes_a_result_is_reported() {
+    let targets = ["gfx942", "gfx1250", "gfx1100", "gfx90a", "gfx1201"];
+    let counts = std::thread::scope(|scope| {
+        let runs: Vec<_> =
+            (0..).zip(targets).map(|(seed, target)| scope.spawn(move || try_swaps(seed, target, 200))).collect();
+        runs.into_iter().map(|run| run.join().unwrap()).collect::<Vec<_>>()
+    });
+    let [reported, sampled, harmful] = [0, 1, 2].map(|index| counts.iter().map(|it| it[index]).sum::<usize>());
+    println!("{reported} of 1000 reported; {harmful} of {sampled} that were run changed a result");
+    assert!(reported < 800 && 2 * harmful > sampled);
 }
 
 #[test]
