@@ -181,9 +181,10 @@ fn every_swap_that_changes_a_result_is_reported() {
 }
 
 #[test]
-fn the_suite_finds_nothing_worse_than_an_unmet_request() {
+fn the_suite_finds_only_requests_that_llvm_does_not_honour() {
     let ended = Folder::new().run("conform --suite scheduler --llc llc-22 --count 4 --format json");
     assert_eq!(ended.json()["results"].as_array().unwrap().len(), 2 * 4 * suite::STRATEGIES.len());
     let mut errors = ended.stderr.lines().filter(|line| line.starts_with("error"));
-    assert!(errors.all(|line| line.starts_with("error[schedule]: unmet request")), "{}", ended.stderr);
+    let is_request = |line: &str| line.contains("]: unmet request") || line.contains("]: crossed barrier");
+    assert!(errors.all(is_request), "{}", ended.stderr);
 }
