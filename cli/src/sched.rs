@@ -113,10 +113,13 @@ fn keep(folder: &Path, sources: &[&Source], inputs: &[PathBuf]) -> Result<(), Re
 
 /// Gives the command that finishes the file, if it was written.
 fn apply(path: &Path, llc: &Llc, report: &Report) -> Result<Option<String>, Refusal> {
-    let Some(applied) = &report.applied else {
-        let message = format!("{} is not written, since the schedule is not known to be legal", path.display());
-        output::report(&Diagnostic::new(Severity::Warning, message));
-        return Ok(None);
+    let applied = match &report.applied {
+        Some(Ok(applied)) => applied,
+        Some(Err(why)) => {
+            output::report(&Diagnostic::new(Severity::Warning, format!("{} is not written: {why}", path.display())));
+            return Ok(None);
+        }
+        None => return Ok(None),
     };
     files::write(path, applied.text.as_bytes())?;
     let regions = if applied.regions == 1 { "1 region".into() } else { format!("{} regions", applied.regions) };

@@ -19,7 +19,9 @@ fn alternating() -> String {
     let groups = groups
         .map(|(mask, size)| format!("call void @llvm.amdgcn.sched.group.barrier(i32 {mask}, i32 {size}, i32 0)\n"));
     "define amdgpu_kernel void @k(ptr addrspace(1) noalias %in, ptr addrspace(1) noalias %work, \
-        ptr addrspace(1) noalias %out, i32 %x, i32 %y) {\n%id = call i32 @llvm.amdgcn.workitem.id.x()\n"
+        ptr addrspace(1) noalias %out, i32 %x, i32 %y) {\n\
+        %lane = call i32 @llvm.amdgcn.workitem.id.x()\n%group = call i32 @llvm.amdgcn.workgroup.id.x()\n\
+        %id = add i32 %lane, %group\n"
         .to_owned()
         + &row(
             "%p# = getelementptr [64 x i32], ptr addrspace(1) %in, i32 #, i32 %id\n%v# = load i32, ptr addrspace(1) %p#",

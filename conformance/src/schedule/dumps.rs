@@ -34,7 +34,8 @@ impl Dumps {
         let has = |pass: &str| passes.iter().any(|other| other == pass);
         let one_of = |names: [&'static str; 2]| {
             let missing = || LlcError::Refused(format!("it runs neither {} nor {}", names[0], names[1]));
-            names.into_iter().find(|name| has(name)).ok_or_else(missing)
+            let mut later = passes.iter().skip_while(|pass| has(FIRST_SCHEDULER) && *pass != FIRST_SCHEDULER);
+            later.find_map(|pass| names.into_iter().find(|name| name == pass)).ok_or_else(missing)
         };
         let (mut stops, mut resume) = (Vec::new(), Vec::new());
         let before = |pass| (format!("before-{pass}.mir"), format!("-stop-before={pass}"));

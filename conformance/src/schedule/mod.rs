@@ -26,6 +26,7 @@ mod solver;
 pub mod suite;
 #[cfg(test)]
 mod tests;
+mod user_sgprs;
 
 use std::fmt;
 use std::path::Path;
@@ -69,8 +70,8 @@ pub struct Report {
     /// One for each function.
     pub records: Vec<Record>,
     pub regions: Vec<Region>,
-    /// If it was asked for, and every schedule is legal.
-    pub applied: Option<Applied>,
+    /// If it was asked for. The error says why there is none.
+    pub applied: Option<Result<Applied, String>>,
 }
 
 /// MIR that meets every request that the solver could meet.
@@ -141,15 +142,15 @@ pub fn judge(name: &str, dumps: &Dumps, options: &Options) -> Report {
         record.kernel = Some(function.to_owned());
         report.records.push(record);
     }
-    if let Some(mut rewrites) = rewrites.filter(|_| options.apply) {
+    report.applied = options.apply.then(|| {
+        let mut rewrites = rewrites.ok_or("the schedule is not known to be legal")?;
         let pass = if needs_first_pass { 0 } else { rewrites.len() - 1 };
         let rewrites = rewrites.swap_remove(pass);
-        report.applied = Some(Applied {
-            regions: rewrites.len(),
-            text: apply::rewrite(&dumps.pairs[pass][1].text, rewrites),
-            flags: dumps.resume.get(pass).cloned().unwrap_or_else(|| dumps::resume_flags(is_allocated)),
-        });
-    }
+        let (regions, text) = (rewrites.len(), apply::rewrite(&dumps.pairs[pass][1].text, rewrites));
+        let miscounted = |kernel| format!("llc would read it back with too few user SGPRs for `{kernel}`");
+        let flags = dumps.resume.get(pass).cloned().unwrap_or_else(|| dumps::resume_flags(is_allocated));
+        Ok(Applied { regions, text: user_sgprs::mend(&text).map_err(miscounted)?, flags })
+    });
     report
 }
 

@@ -7,7 +7,6 @@ use super::graph::{Graph, Node};
 const VMEM_BITS_IN_A_GROUP: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(clippy::upper_case_acronyms, reason = "LLVM's names")]
 pub(super) enum Rule {
     /// One of the first four matrix instructions depends on it.
     EnablesInitialMFMA,

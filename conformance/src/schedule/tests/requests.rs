@@ -109,7 +109,8 @@ fn a_strategy_says_why_it_does_not_apply() {
 #[test]
 fn the_first_write_of_a_part_is_marked_anew() {
     let body = "undef %1.sub0:vreg_64 = V_MOV_B32_e32 killed %10; %1.sub1:vreg_64 = DS_READ_B32_gfx9 %10;";
-    let text = as_it_stands(&(body.to_owned() + &asking("", &[(0x100, 1, 0), (2, 1, 0)]))).applied.unwrap().text;
+    let text =
+        as_it_stands(&(body.to_owned() + &asking("", &[(0x100, 1, 0), (2, 1, 0)]))).applied.unwrap().unwrap().text;
     let expected = "  undef %1.sub1:vreg_64 = DS_READ_B32_gfx9 %10\n  %1.sub0:vreg_64 = V_MOV_B32_e32 %10\n";
     assert!(text.contains(expected), "{text}");
 }

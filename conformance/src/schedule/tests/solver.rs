@@ -53,7 +53,7 @@ fn every_answer_is_that_of_an_exhaustive_search() {
         assert_eq!(report.regions[0].requests[0].outcome, expected, "{words} {groups:?}");
         assert!(expected != Outcome::Impossible || report.messages().contains("then `"), "{words} {groups:?}");
         if expected == Outcome::Possible {
-            let applied = Source { name: "applied".into(), text: report.applied.unwrap().text };
+            let applied = Source { name: "applied".into(), text: report.applied.unwrap().unwrap().text };
             let again = crate::schedule::judge("", &Dumps::pair(mir("", &body), applied), &Options::default());
             assert_eq!((again.messages(), again.regions[0].requests[0].outcome), (String::new(), Outcome::Met));
         }
