@@ -57,7 +57,9 @@ fn edit(console: &RefCell<Console<'_>>) -> rustyline::Result<()> {
     while !console.borrow().has_quit() {
         match editor.readline(PROMPT) {
             // What is pasted may have several lines.
-            Ok(text) => text.trim_end().split('\n').try_for_each(|line| show(&console.borrow_mut().execute_typed(line)))?,
+            Ok(text) => {
+                text.trim_end().split('\n').try_for_each(|line| show(&console.borrow_mut().execute_typed(line)))?
+            }
             Err(ReadlineError::Eof) => break,
             Err(ReadlineError::Interrupted) => {}
             // Bytes that are no text must not end the session.

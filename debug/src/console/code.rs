@@ -66,8 +66,9 @@ impl Console<'_> {
             }
             None => {
                 let address = debugger.parse_place(text)?.first().map_or(0, |site| site.address);
-                let name =
-                    symbols.function_name(address).ok_or_else(|| Error(format!("No function contains {address:#x}.")))?;
+                let name = symbols
+                    .function_name(address)
+                    .ok_or_else(|| Error(format!("No function contains {address:#x}.")))?;
                 (format!("for function {name}"), symbols.function_at(address))
             }
         };

@@ -126,7 +126,9 @@ impl Dwarf {
     /// kernel calls, and the two are shown as one.
     pub fn is_body_of(&self, call: usize, kernel: usize) -> bool {
         let is_kernel = self.entries[kernel].number(gimli::DW_AT_calling_convention).is_some();
-        is_kernel && self.entries[call].tag() == gimli::DW_TAG_inlined_subroutine && self.name(call) == self.name(kernel)
+        is_kernel
+            && self.entries[call].tag() == gimli::DW_TAG_inlined_subroutine
+            && self.name(call) == self.name(kernel)
     }
 
     /// Gives the unit's files, by their numbers.

@@ -25,8 +25,8 @@ impl Symbols<'_> {
         let dwarf = &self.dwarf;
         let mut nesting = dwarf.nesting(frame.address).skip_while(|&index| index != frame.scope.id);
         let is_block = |&index: &usize| {
- dwarf.entries[index].tag() == gimli::DW_TAG_lexical_block || dwarf.is_body_of(index, frame.scope.id)
-};
+            dwarf.entries[index].tag() == gimli::DW_TAG_lexical_block || dwarf.is_body_of(index, frame.scope.id)
+        };
         let scopes: Vec<_> = nesting.next().into_iter().chain(nesting.take_while(is_block)).collect();
         let mut variables = Vec::<Variable>::new();
         // What has been optimised away may be only in the abstract copy of a function.

@@ -56,8 +56,7 @@ pub(super) fn instructions(debugger: &Debugger<'_>, canvas: &mut Canvas, area: A
     let stops: HashSet<_> = sites(debugger).map(|site| site.address).collect();
     let first = centred(steps.partition_point(|step| step.address < address), steps.len(), area);
     let rows = steps[first..].iter().map(|step| {
-        let text =
-            format!("{:>+#7x}  {}", step.address - steps[0].address, symbols.text_of(step, view.as_ref()));
+        let text = format!("{:>+#7x}  {}", step.address - steps[0].address, symbols.text_of(step, view.as_ref()));
         marked(step.address == address, stops.contains(&step.address), text)
     });
     canvas.pane(area, name, rows);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use wavetank_debug::{Console, Subject};
+use wavetank_debug::{Console, Debugger, Subject};
 use wavetank_emu::launch::{Address, Buffer, Launch, Program, Value};
 
 /// Each command, and what its reply must hold.
@@ -17,7 +17,7 @@ fn check(target: &str, level: &str, script: &[(&str, &str)]) {
     launch.buffers.push(Buffer::zeroed("result", 512).unwrap());
     launch.arguments =
         vec![Value::Address(Address { buffer: "result".into(), offset: 0 }), Value::Bytes(vec![3, 0, 0, 0])];
-    let session = |debugger| {
+    let session = |debugger: Debugger<'_>| {
         let mut console = Console::new(debugger);
         for (command, part) in script {
             let reply = console.execute(command);

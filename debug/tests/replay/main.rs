@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use quickcheck::{Gen, QuickCheck};
-use wavetank_debug::{Console, Subject};
+use wavetank_debug::{Console, Debugger, Subject};
 use wavetank_emu::launch::{Address, Buffer, Launch, Program, Value};
 use wavetank_emu::stepping::{Halt, Instruction, Limits, Loaded, Location, Probe, Space, Stepper, WaveId};
 use wavetank_isa::RegFile;
@@ -102,9 +102,11 @@ fn any_time_can_be_reached_again() {
         let [straight, jumping] = [&mut straight, &mut jumping].map(|launch| Loaded::new(launch).unwrap());
         let mut straight =
             Stepper::new(&straight, Limits { interval: Duration::from_secs(3600), ..Limits::default() }).unwrap();
+        let compared_bytes = if choice & 4 == 0 { 0 } else { usize::MAX };
         // So little room that snapshots are dropped all the time.
         let mut jumping =
-            Stepper::new(&jumping, Limits { interval: Duration::ZERO, stride: 7, bytes: 1 << 19 }).unwrap();
+            Stepper::new(&jumping, Limits { interval: Duration::ZERO, stride: 7, bytes: 1 << 19, compared_bytes })
+                .unwrap();
         let times: Vec<_> = moves.iter().map(|&time| u64::from(time) % 1500).collect();
         let mut in_order = times.clone();
         in_order.sort_unstable();
@@ -133,7 +135,7 @@ fn steps_forward_and_back_restore_every_register_and_byte() {
             suppressions: Default::default(),
             judge: &mut (),
         };
-        let session = |debugger| {
+        let session = |debugger: Debugger<'_>| {
             let mut console = Console::new(debugger);
             let mut run = |command: String| {
                 let reply = console.execute(&command);

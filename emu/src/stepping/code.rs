@@ -90,6 +90,10 @@ pub(super) struct Block {
     /// At least one.
     pub instructions: Vec<Instruction>,
     pub registers_end: Vreg,
+    /// The indices of those that do something outside expert mode, and whether each matters to counters or calls.
+    pub effective: Vec<(u8, bool)>,
+    /// A bit for each that may write global memory.
+    pub stores: u128,
     /// Which run asked, and a bit for each instruction that its probe wants to see.
     pub wanted: Cell<(u64, u128)>,
 }
@@ -157,7 +161,20 @@ impl<'a> Code<'a> {
                 operands: OnceCell::new(),
             });
         }
-        Block { instructions, registers_end: needs.registers_end(), wanted: Cell::default() }
+        let effect = |(instruction, index): (&Instruction, u8)| {
+            let is_followed =
+                instruction.transfer != Transfer::None || instruction.marks.as_ref().is_some_and(Marks::always_count);
+            (is_followed || !matches!(instruction.op, Op::Nothing)).then_some((index, is_followed))
+        };
+        Block {
+            effective: instructions.iter().zip(0..).filter_map(effect).collect(),
+            stores: instructions
+                .iter()
+                .rfold(0, |bits, instruction| bits << 1 | u128::from(instruction.may_write_global)),
+            instructions,
+            registers_end: needs.registers_end(),
+            wanted: Cell::default(),
+        }
     }
 
     pub fn matrices(&self, inst: &Inst) -> Option<Vec<MatrixOperand>> {

@@ -80,6 +80,32 @@ pub(super) fn is_expert(wave: &Wave) -> bool {
     wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0
 }
 
+/// Passes over what does nothing. Only a block's last instruction looks at the wave's address and steps.
+#[inline(always)]
+fn run_plainly(
+    block: &Block,
+    range: Range<usize>,
+    machine: &mut Machine<'_>,
+    track: &mut Track,
+    time: &mut u64,
+) -> Result<(), Stop> {
+    let instructions = &block.instructions[range.clone()];
+    let (Some(last), steps) = (instructions.last(), machine.wave.steps) else { return Ok(()) };
+    (machine.wave.pc, machine.wave.previous_pc) = (last.next, last.address);
+    machine.wave.steps += instructions.len() as u64;
+    let first = block.effective.partition_point(|&(index, _)| usize::from(index) < range.start);
+    for &(index, is_followed) in &block.effective[first..] {
+        let offset = usize::from(index) - range.start;
+        let Some(instruction) = instructions.get(offset) else { break };
+        instruction.op.run(machine).inspect_err(|_| *time += offset as u64)?;
+        if is_followed {
+            track.follow(instruction, machine.wave, steps + offset as u64 + 1);
+        }
+    }
+    *time += instructions.len() as u64;
+    Ok(())
+}
+
 impl Stepper<'_> {
     /// Stops early after an instruction in which a checker finds something. With `logs`, `accesses` is left with those
     /// of the last one. After an error, the state is of no use: the instruction may have done part of its work.
@@ -103,7 +129,15 @@ impl Stepper<'_> {
         let mut machine =
             Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
         let (logs, mut index) = (logs || checking.is_some(), range.start);
-        for instruction in &block.instructions[range] {
+        let logs_stores = self.pages.needs_touches();
+        let is_plain = !logs && !is_expert(machine.wave) && max_steps - machine.wave.steps >= range.len() as u64;
+        if is_plain {
+            // Up to the first instruction that needs more than to be run.
+            let stores = if logs_stores { block.stores >> range.start } else { 0 };
+            index = range.end.min(range.start + stores.trailing_zeros() as usize);
+            run_plainly(block, range.start..index, &mut machine, track, &mut self.world.time)?;
+        }
+        while let Some(instruction) = block.instructions[..range.end].get(index) {
             if machine.wave.steps >= max_steps {
                 let stop = Stop::new(Kind::Limit, format!("the wave did not end within {max_steps} steps"));
                 return Err(stop.with_help("if the loop is meant to be this long, raise --max-steps"));
@@ -111,7 +145,7 @@ impl Stepper<'_> {
             (machine.wave.pc, machine.wave.previous_pc) = (instruction.next, instruction.address);
             machine.wave.steps += 1;
             let mut has_found = false;
-            if logs || instruction.may_write_global {
+            if logs || (logs_stores && instruction.may_write_global) {
                 self.accesses.clear();
                 machine.accesses = Some(std::mem::take(&mut self.accesses));
                 let outcome = match &mut checking {
@@ -132,7 +166,7 @@ impl Stepper<'_> {
             } else {
                 instruction.op.run(&mut machine)?;
             }
-            track.follow(instruction, machine.wave);
+            track.follow(instruction, machine.wave, machine.wave.steps);
             (self.world.time, index) = (self.world.time + 1, index + 1);
             if has_found {
                 break;
@@ -199,10 +233,10 @@ impl Stepper<'_> {
 
 impl Track {
     #[inline]
-    fn follow(&mut self, instruction: &Instruction, wave: &Wave) {
+    fn follow(&mut self, instruction: &Instruction, wave: &Wave, step: u64) {
         let &Instruction { address, next, context, .. } = instruction;
         if let Some(marks) = &instruction.marks {
-            self.ledger.step(marks, Issue { address, mode: context.mode, step: wave.steps }, is_expert(wave));
+            self.ledger.step(marks, Issue { address, mode: context.mode, step }, is_expert(wave));
         }
         match instruction.transfer {
             Transfer::None => {}

@@ -19,11 +19,13 @@ pub struct Limits {
     pub stride: u64,
     /// For snapshots, beyond one copy of the first state and one of the newest.
     pub bytes: usize,
+    /// Up to this much global memory, a snapshot finds what has changed by comparing. With more, stores are logged.
+    pub compared_bytes: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { interval: Duration::from_millis(10), stride: 512, bytes: 256 << 20 }
+        Self { interval: Duration::from_millis(10), stride: 512, bytes: 256 << 20, compared_bytes: 4 << 20 }
     }
 }
 

@@ -127,7 +127,7 @@ impl<'a> Stepper<'a> {
     pub fn new(loaded: &'a Loaded<'a>, limits: Limits) -> Result<Self, Box<Finding>> {
         loaded.refusal().map_or(Ok(()), Err)?;
         let scale = Scale::default();
-        let mut pages = Pages::new(&loaded.memory, &scale);
+        let mut pages = Pages::new(&loaded.memory, limits.compared_bytes, &scale);
         let mut stepper = Self {
             loaded,
             code: Code::new(loaded),

@@ -39,6 +39,8 @@ pub(super) struct Pages<'a> {
     was_ever_dirty: BitVec,
     /// What the first version and the newest one need between them.
     least_bytes: usize,
+    /// If so, any page may be dirty.
+    is_compared: bool,
     scale: Scale,
 }
 
@@ -51,7 +53,8 @@ pub(super) fn regions<'a>(memory: &'a Memory<'a>) -> Vec<&'a Region<'a>> {
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(memory: &'a Memory<'a>, scale: &Scale) -> Self {
+    /// Memory of up to `compared` bytes is compared whole, which costs less than to log each store.
+    pub fn new(memory: &'a Memory<'a>, compared: usize, scale: &Scale) -> Self {
         let (mut count, mut numbered) = (0, Vec::new());
         for region in regions(memory).into_iter().filter(|region| !region.is_executable()) {
             numbered.push((region, count));
@@ -66,6 +69,7 @@ impl<'a> Pages<'a> {
             is_dirty: BitVec::repeat(false, count),
             was_ever_dirty: BitVec::repeat(false, count),
             least_bytes: 0,
+            is_compared: count * PAGE <= compared,
             scale: scale.clone(),
         };
         (0..count).for_each(|number| pages.save(number));
@@ -75,6 +79,18 @@ impl<'a> Pages<'a> {
 
     pub fn least_bytes(&self) -> usize {
         self.least_bytes
+    }
+
+    /// Whether it must be told of each write.
+    pub fn needs_touches(&self) -> bool {
+        !self.is_compared
+    }
+
+    /// Takes the pages that may differ from the base.
+    fn take_dirty(&mut self) -> Vec<usize> {
+        self.dirty.iter().for_each(|&number| self.is_dirty.set(number, false));
+        let dirty = std::mem::take(&mut self.dirty);
+        if self.is_compared { (0..self.is_dirty.len()).collect() } else { dirty }
     }
 
     /// Notes a write to bytes that lie in one region.
@@ -92,10 +108,7 @@ impl<'a> Pages<'a> {
 
     /// Memory as it is now.
     pub fn commit(&mut self) -> Version {
-        while let Some(number) = self.dirty.pop() {
-            self.is_dirty.set(number, false);
-            self.save(number);
-        }
+        self.take_dirty().into_iter().for_each(|number| self.save(number));
         self.base.clone()
     }
 
@@ -107,10 +120,7 @@ impl<'a> Pages<'a> {
             let differing = (0..PAGES_IN_A_CHUNK).filter(|&index| identity(old, index) != identity(new, index));
             differing.for_each(|index| self.load(chunk * PAGES_IN_A_CHUNK + index));
         }
-        while let Some(number) = self.dirty.pop() {
-            self.is_dirty.set(number, false);
-            self.load(number);
-        }
+        self.take_dirty().into_iter().for_each(|number| self.load(number));
     }
 
     fn bytes(&self, number: usize) -> Bytes<'a> {

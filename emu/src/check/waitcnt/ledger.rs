@@ -26,6 +26,12 @@ impl Marks {
         let marks = Self { waits: counter::waits(&facts), tickets: tickets.collect() };
         (!marks.waits.is_empty() || !marks.tickets.is_empty()).then_some(marks)
     }
+
+    /// Whether they matter outside expert scheduling mode too.
+    pub fn always_count(&self) -> bool {
+        let counters = self.tickets.iter().map(|(ticket, _)| ticket.counter);
+        counters.chain(self.waits.iter().map(|wait| wait.counter)).any(|counter| !counter.is_expert())
+    }
 }
 
 /// One run of an instruction.
