@@ -111,7 +111,8 @@ fn breakpoints_take_places_conditions_and_waves() {
 
 #[test]
 fn steps_go_by_lines_into_macros_and_over_calls() {
-    let body = "s_call_b64 s[30:31], double\ns_call_b64 s[30:31], double\ns_endpgm\ndouble:\nv_add_u32 v0, v0, v0\ns_setpc_b64 s[30:31]";
+    let body = "s_call_b64 s[30:31], double\ns_call_b64 s[30:31], double\ns_endpgm
+        double:\nv_add_u32 v0, v0, v0\ns_setpc_b64 s[30:31]";
     let script = "step
         > begin_kernel () at kernel.inc
         backtrace

@@ -95,14 +95,16 @@ pub(super) const COMMANDS: &[Command] = &[
         "Remember this moment."),
     command(&["goto-bookmark"], "N | start | why", Never, Other, |c, a| c.go_to_bookmark(a),
         "Go to a moment that was remembered."),
-    command(&["break", "b", "br", "bre", "brea"], "[PLACE | MNEMONIC] ...", Never, Place, |c, a| c.add_breakpoint(a, None, false),
+    command(&["break", "b", "br", "bre", "brea"], "[PLACE | MNEMONIC] ...", Never, Place,
+        |c, a| c.add_breakpoint(a, None, false),
         "Stop at a place, or at each instruction of a kind.\n\
          A place is LINE, FILE:LINE, a function, a label, LABEL+OFFSET or *ADDRESS.\n\
          A mnemonic may be only its first words, as in v_mfma.\n\
          A condition on lanes holds if it does in any active lane."),
     command(&["tbreak", "tb"], "[PLACE | MNEMONIC] ...", Never, Place, |c, a| c.add_breakpoint(a, None, true),
         "As break, but only once."),
-    command(&["watch", "wa"], "EXPRESSION ...", Never, Expression, |c, a| c.add_breakpoint(a, Some(Access::Change), false),
+    command(&["watch", "wa"], "EXPRESSION ...", Never, Expression,
+        |c, a| c.add_breakpoint(a, Some(Access::Change), false),
         "Stop when a register, a lane, memory or an expression changes.\n\
          Examples: $v3, $v3[7], $s[4:5], out[17], out, local#0x40, lds[0]@64."),
     command(&["rwatch"], "EXPRESSION ...", Never, Expression, |c, a| c.add_breakpoint(a, Some(Access::Read), false),

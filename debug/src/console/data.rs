@@ -11,6 +11,9 @@ use crate::format::{Format, lane_lines};
 use crate::matrix;
 use crate::place::first_word;
 
+/// These are shown in hexadecimal.
+const MASKS: [RegFile; 3] = [RegFile::Exec, RegFile::Vcc, RegFile::Mode];
+
 #[derive(Clone)]
 pub(super) struct Display {
     number: usize,
@@ -56,7 +59,7 @@ impl Console<'_> {
 
     pub(super) fn lines_of(&self, expr: &Expr, printed: &Printed, mut format: Format) -> Result<Vec<String>> {
         let cx = self.debugger.context();
-        let is_mask = matches!(expr, Expr::Register(register, _) if matches!(register.file(), RegFile::Exec | RegFile::Vcc | RegFile::Mode));
+        let is_mask = matches!(expr, Expr::Register(register, _) if MASKS.contains(&register.file()));
         if is_mask && format == Format::default() {
             format = Format::letter('x');
         }

@@ -100,9 +100,8 @@ impl Session<'_, '_> {
                 "line": line,
             })
         };
-        Ok(
-            json!({"instructions": (first..).take(request.count("instructionCount").min(MAX_INSTRUCTIONS)).map(describe).collect::<Vec<_>>()}),
-        )
+        let count = request.count("instructionCount").min(MAX_INSTRUCTIONS);
+        Ok(json!({"instructions": (first..).take(count).map(describe).collect::<Vec<_>>()}))
     }
 
     pub(super) fn read_memory(&self, request: &Request) -> Result<Json> {
@@ -113,9 +112,8 @@ impl Session<'_, '_> {
             bytes.clear();
         }
         let unreadable = Some(wanted - bytes.len()).filter(|&count| count > 0);
-        Ok(
-            json!({"address": format!("{:#x}", start.offset), "data": BASE64.encode(&bytes), "unreadableBytes": unreadable}),
-        )
+        let address = format!("{:#x}", start.offset);
+        Ok(json!({"address": address, "data": BASE64.encode(&bytes), "unreadableBytes": unreadable}))
     }
 
     pub(super) fn write_memory(&mut self, request: &Request) -> Result<Json> {

@@ -126,9 +126,8 @@ impl<'c, 'a> Session<'c, 'a> {
             "threads" => {
                 let debugger = &self.console.debugger;
                 let waves = listed_waves(&debugger.stepper, debugger.focus.wave, MAX_THREADS).into_iter();
-                Ok(
-                    json!({"threads": waves.map(|wave| json!({"id": wave + 1, "name": debugger.name_wave(wave)})).collect::<Vec<_>>()}),
-                )
+                let threads = waves.map(|wave| json!({"id": wave + 1, "name": debugger.name_wave(wave)}));
+                Ok(json!({"threads": threads.collect::<Vec<_>>()}))
             }
             "exceptionInfo" => match &self.exception {
                 Some((kind, text)) => Ok(json!({"exceptionId": kind, "description": text, "breakMode": "always"})),

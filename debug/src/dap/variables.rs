@@ -93,7 +93,8 @@ impl<'a> Session<'_, 'a> {
             ("In flight".into(), None, Node::Pending(spot)),
         ];
         let scopes = scopes.map(|(name, hint, node)| {
-            json!({"name": name, "presentationHint": hint, "variablesReference": self.handle_of(node), "expensive": false})
+            let handle = self.handle_of(node);
+            json!({"name": name, "presentationHint": hint, "variablesReference": handle, "expensive": false})
         });
         Ok(json!({"scopes": scopes}))
     }

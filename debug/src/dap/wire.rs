@@ -133,12 +133,16 @@ impl Wire {
             Ok(body) => (true, None, body),
             // Braces in a format would name variables, so the text goes in as one.
             Err(Error(text)) => {
-                let error = json!({"id": 1, "format": "{text}", "variables": {"text": text}, "showUser": request.command == "launch"});
+                let is_shown = request.command == "launch";
+                let error = json!({"id": 1, "format": "{text}", "variables": {"text": text}, "showUser": is_shown});
                 (false, Some(text), json!({"error": error}))
             }
         };
         let Request { seq, command, .. } = request;
-        self.send(json!({"type": "response", "request_seq": seq, "command": command, "success": success, "message": message, "body": body}))
+        self.send(json!({
+            "type": "response", "request_seq": seq, "command": command, "success": success, "message": message,
+            "body": body,
+        }))
     }
 
     pub fn event(&mut self, name: &str, body: Json) -> io::Result<()> {

@@ -14,8 +14,8 @@ const MAX_PARTS: usize = 256;
 /// Each with how tightly it binds. One that starts another comes after it.
 #[rustfmt::skip]
 const OPERATORS: [(&str, u8); 19] = [
-    ("||", 1), ("&&", 2), ("==", 6), ("!=", 6), ("<<", 8), (">>", 8), ("<=", 7), (">=", 7), ("|", 3), ("^", 4), ("&", 5),
-    ("<", 7), (">", 7), ("@", 9), ("+", 10), ("-", 10), ("*", 11), ("/", 11), ("%", 11),
+    ("||", 1), ("&&", 2), ("==", 6), ("!=", 6), ("<<", 8), (">>", 8), ("<=", 7), (">=", 7), ("|", 3), ("^", 4),
+    ("&", 5), ("<", 7), (">", 7), ("@", 9), ("+", 10), ("-", 10), ("*", 11), ("/", 11), ("%", 11),
 ];
 
 pub(crate) fn parse(text: &str, cx: &Context<'_, '_>) -> Result<Expr> {
@@ -189,10 +189,10 @@ impl<'a> Parser<'a, '_> {
         if name.is_empty() && !has_dollar {
             return self.syntax_error();
         }
-        if has_dollar || !self.is_users(&name) {
-            if let Some(register) = self.register(&name)? {
-                return Ok(Expr::Register(register, None));
-            }
+        if (has_dollar || !self.is_users(&name))
+            && let Some(register) = self.register(&name)?
+        {
+            return Ok(Expr::Register(register, None));
         }
         Ok(if has_dollar { Expr::Dollar(name) } else { Expr::Name(name) })
     }
@@ -291,7 +291,7 @@ impl<'a> Parser<'a, '_> {
 fn indexed(expr: Expr, index: Expr) -> Expr {
     match expr {
         Expr::Register(register, None) if register.file().is_vector() => Expr::Register(register, Some(index.into())),
-        Expr::View(inner, scalar) if matches!(*inner, Expr::Register(register, None) if register.file().is_vector()) => {
+        Expr::View(inner, scalar) if matches!(*inner, Expr::Register(own, None) if own.file().is_vector()) => {
             Expr::View(indexed(*inner, index).into(), scalar)
         }
         _ => Expr::Index(expr.into(), index.into()),

@@ -2,7 +2,7 @@
 //!
 //! clang ends each location with `DW_OP_lit5, DW_OP_swap, DW_OP_xderef`, which is right for a variable in scratch. LLVM
 //! keeps that ending when it moves the variable to a register or finds it constant, where by the standard it would load
-//! from the value. So the ending counts here only after what is an address: the frame base, a stack pointer or a symbol.
+//! from the value. So the ending counts here only after what is an address: the frame base or a symbol.
 
 use addr2line::gimli::{self, Operation};
 use wavetank_emu::stepping::{Location, Space, Span};
@@ -143,7 +143,10 @@ impl Locator<'_, '_> {
             _ => true,
         };
         pieces.iter_mut().filter(|piece| !fits(piece)).for_each(|piece| piece.0 = Content::Unavailable(NOT_UNDERSTOOD));
-        let follows_on = |pair: &[(Content, u64)]| matches!(pair, [(Content::Stored(a), len), (Content::Stored(b), _)] if a.after(*len) == *b);
+        let follows_on = |pair: &[(Content, u64)]| match pair {
+            [(Content::Stored(first), len), (Content::Stored(second), _)] => first.after(*len) == *second,
+            _ => false,
+        };
         let total = pieces.iter().fold(0, |total: u64, (_, len)| total.saturating_add(*len));
         if total >= size && pieces.windows(2).all(follows_on) && !pieces.is_empty() {
             return pieces.swap_remove(0).0;

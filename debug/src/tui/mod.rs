@@ -20,6 +20,7 @@ use self::registers::Registers;
 use crate::prompt::PROMPT;
 use crate::{Console, Reply, Stream};
 
+const CTRL_C: KeyEvent = KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL);
 const MAX_LOG_LINES: usize = 10_000;
 const KEYS: &str = "F2 code  F3 numbers  F5 cont  F6 back  F7 rsi  F8 si  F9 rn  F10 next  F11 step";
 /// From this width on, source and instructions stand side by side.
@@ -78,9 +79,7 @@ fn listen(interrupt: Arc<AtomicBool>) -> mpsc::Receiver<io::Result<Event>> {
         loop {
             let event = event::read();
             let has_failed = event.is_err();
-            if has_failed
-                || matches!(event, Ok(Event::Key(key)) if key == KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL))
-            {
+            if has_failed || matches!(event, Ok(Event::Key(key)) if key == CTRL_C) {
                 interrupt.store(true, Ordering::Relaxed);
             }
             if sender.send(event).is_err() || has_failed {
