@@ -210,7 +210,7 @@ fn describe(cx: &Context<'_, '_>, stepping::Input { role, source, element }: ste
         Source::Bytes(span, bit) => {
             let whole = Value::new(Type::raw(8 * span.len), Content::Stored(span.start));
             let narrow = element
-                .filter(|element| element.bits() < 8)
+                .filter(|element| !element.bits().is_multiple_of(8))
                 .map(|element| whole.part(Type::Scalar(element), bit as i64));
             let mut value = narrow.unwrap_or_else(|| typed(whole));
             if let Some(buffer) =

@@ -87,6 +87,13 @@ fn a_matrix_operand_prints_as_its_matrix() {
     check(&folder, LAUNCH, script);
 }
 
+/// xf32 is the upper 19 bits of a register.
+#[test]
+fn why_reads_elements_that_start_inside_a_byte() {
+    let body = "v_mov_b32 v2, 2.0\nv_mfma_f32_16x16x8_xf32 v[4:7], v[2:3], v[2:3], 0\ns_nop 0";
+    check(&Folder::with_kernel(body), LAUNCH, "advance 6\nwhy $D[0][0]\n> 1 A[0][0] $v2[0] = 2.0");
+}
+
 #[test]
 fn why_follows_a_value_across_lanes_waves_and_memory() {
     let body = "v_xor_b32 v2, 0x100, v1
