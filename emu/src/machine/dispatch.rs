@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use wavetank_isa::Target;
 use wavetank_isa::object::KernelDescriptor;
+use wavetank_isa::{Target, WaveSize};
 
 use super::{Host, Preset};
 use crate::lower::Kept;
@@ -51,7 +51,7 @@ impl Dispatch {
     }
 
     pub fn waves_per_group(&self) -> usize {
-        self.items_per_group().div_ceil(self.target.wave_size().lanes())
+        self.items_per_group().div_ceil(32).div_ceil(if self.target.wave_size() == WaveSize::Wave64 { 2 } else { 1 })
     }
 
     pub fn groups_per_cluster(&self) -> usize {
@@ -106,5 +106,9 @@ impl Dispatch {
 
 fn unflatten(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
     let (x, y) = (u64::from(x), u64::from(y));
+    // Divisions are slow, and most shapes have one axis.
+    if index < x {
+        return [index as u32, 0, 0];
+    }
     [index % x, index / x % y, index / x / y].map(|id| id as u32)
 }

@@ -12,8 +12,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::start::Starter;
 use super::worker::{Turn, Worker};
-use super::{Cluster, Dispatch, Status, Wave, start};
+use super::{Cluster, Dispatch, Status, Wave};
 use crate::finding::Stop;
 use crate::lower::Program;
 use crate::observer::Observer;
@@ -149,6 +150,7 @@ struct Scheduler<'a, 'o> {
     random: Option<Xoshiro256PlusPlus>,
     /// Oldest first.
     residents: Vec<Resident>,
+    starter: Starter,
 }
 
 impl<'a, 'o> Scheduler<'a, 'o> {
@@ -159,7 +161,8 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         observer: Option<&'o mut dyn Observer>,
     ) -> Self {
         let worker = Worker::new(program, options.max_steps, observer).with_engine(options.engine);
-        Self { worker, shared, random: options.seed.map(SeedableRng::seed_from_u64), residents: Vec::new() }
+        let random = options.seed.map(SeedableRng::seed_from_u64);
+        Self { worker, shared, random, residents: Vec::new(), starter: Starter::default() }
     }
 
     fn run(mut self) {
@@ -216,7 +219,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             let next = |number| (number < dispatch.cluster_count()).then(|| number + 1);
             let Ok(number) = self.shared.next_cluster.fetch_update(SeqCst, SeqCst, next) else { break };
             let mut cluster = Cluster::new(dispatch, number);
-            let mut waves = start::waves(dispatch, self.worker.memory, &cluster);
+            let mut waves = self.starter.waves(dispatch, self.worker.memory, &cluster);
             dispatch.preset.iter().for_each(|preset| preset.apply(dispatch, &mut cluster, &mut waves));
             self.worker.observer.iter_mut().for_each(|observer| observer.start(&cluster, &waves));
             self.residents.push(Resident { cluster, waves });
@@ -229,6 +232,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         let before = self.residents.len();
         for ended in self.residents.extract_if(.., |resident| resident.cluster.barrier.members == 0) {
             self.worker.observer.iter_mut().for_each(|observer| observer.end(&ended.cluster));
+            self.starter.spare = Some(ended.waves);
         }
         let ended = before - self.residents.len();
         self.shared.room.fetch_add(ended as u64, SeqCst);

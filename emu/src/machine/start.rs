@@ -8,22 +8,57 @@ use crate::Memory;
 
 /// Every wave of a cluster, workgroup after workgroup.
 pub(crate) fn waves(dispatch: &Dispatch, memory: &Memory<'_>, cluster: &Cluster) -> Vec<Wave> {
+    let mut waves = alike_in_all_clusters(dispatch, memory);
+    set_own_registers(&mut waves, dispatch, memory, cluster);
+    waves
+}
+
+/// Starts clusters in the waves of those that have ended. For a short kernel, starting costs more than running.
+#[derive(Default)]
+pub(super) struct Starter {
+    fresh: Vec<Wave>,
+    pub spare: Option<Vec<Wave>>,
+}
+
+impl Starter {
+    pub fn waves(&mut self, dispatch: &Dispatch, memory: &Memory<'_>, cluster: &Cluster) -> Vec<Wave> {
+        let Some(mut waves) = self.spare.take() else { return waves(dispatch, memory, cluster) };
+        if self.fresh.is_empty() {
+            self.fresh = alike_in_all_clusters(dispatch, memory);
+        }
+        waves.iter_mut().zip(&self.fresh).for_each(|(wave, fresh)| wave.reset_to(fresh));
+        set_own_registers(&mut waves, dispatch, memory, cluster);
+        waves
+    }
+}
+
+fn alike_in_all_clusters(dispatch: &Dispatch, memory: &Memory<'_>) -> Vec<Wave> {
     let per_group = dispatch.waves_per_group();
     let start = |number: usize| {
         let mut wave = Wave::new(dispatch.target.wave_size(), number / per_group, number % per_group);
+        wave.pc = dispatch.entry;
+        set_mode(&mut wave, dispatch);
+        set_work_items(&mut wave, dispatch);
+        set_user_sgprs(&mut wave, dispatch, memory, Scratch { group: 0, wave: 0 });
+        wave
+    };
+    (0..dispatch.groups_per_cluster() * per_group).map(start).collect()
+}
+
+fn set_own_registers(waves: &mut [Wave], dispatch: &Dispatch, memory: &Memory<'_>, cluster: &Cluster) {
+    let is_scratch = |sgpr| matches!(sgpr, UserSgpr::PrivateSegmentBuffer | UserSgpr::FlatScratchInit);
+    let (names_scratch, id) = (dispatch.descriptor.user_sgprs().any(is_scratch), dispatch.cluster_id(cluster.number));
+    for (number, wave) in waves.iter_mut().enumerate() {
         let scratch = Scratch {
             group: Dispatch::scratch_address(cluster.number, number - wave.index),
             wave: Dispatch::scratch_address(cluster.number, number),
         };
-        wave.pc = dispatch.entry;
-        set_mode(&mut wave, dispatch);
-        set_work_items(&mut wave, dispatch);
-        set_user_sgprs(&mut wave, dispatch, memory, scratch);
-        set_system_sgprs(&mut wave, dispatch, cluster, scratch);
-        set_trap_temporaries(&mut wave, dispatch, cluster);
-        wave
-    };
-    (0..dispatch.groups_per_cluster() * per_group).map(start).collect()
+        if names_scratch {
+            set_user_sgprs(wave, dispatch, memory, scratch);
+        }
+        set_system_sgprs(wave, dispatch, cluster, scratch);
+        set_trap_temporaries(wave, dispatch, id);
+    }
 }
 
 /// Where scratch begins. Older targets get the workgroup's address, and add the wave's offset themselves.
@@ -140,8 +175,7 @@ fn set_system_sgprs(wave: &mut Wave, dispatch: &Dispatch, cluster: &Cluster, scr
     }
 }
 
-fn set_trap_temporaries(wave: &mut Wave, dispatch: &Dispatch, cluster: &Cluster) {
-    let [x, y, z] = dispatch.cluster_id(cluster.number);
+fn set_trap_temporaries(wave: &mut Wave, dispatch: &Dispatch, [x, y, z]: [u32; 3]) {
     let index = wave.index as u32;
     if dispatch.target.generation() >= Generation::Gfx12 {
         const HAS_Y_AND_Z: u32 = 1 << 30;

@@ -123,6 +123,16 @@ impl Wave {
         }
     }
 
+    /// As `clone_from`, but it keeps the room that it has.
+    pub fn reset_to(&mut self, fresh: &Self) {
+        let mut rows = std::mem::take(&mut self.rows);
+        let (given, rest) = rows.split_at_mut(fresh.rows.len());
+        let temporaries = Vreg::V0.0 as usize * self.rows_per_register;
+        given[temporaries..].copy_from_slice(&fresh.rows[temporaries..]);
+        bytemuck::fill_zeroes(rest);
+        *self = Self { rows, ..*fresh };
+    }
+
     pub fn lane_count(&self) -> usize {
         self.rows_per_register * ROW_LANES
     }

@@ -10,16 +10,21 @@ use crate::memory::Bytes;
 /// Tiles are often sixteen lanes wide, so each half of a row has an address of its own.
 const HALF: usize = ROW_LANES / 2;
 
-/// Whether each lane of both halves has the address `step` after the last one's.
+/// Whether each lane of both halves has the address `step`, at most 16, after the last one's.
 #[inline(always)]
 pub(super) fn rises_by_halves(at: &[u32; ROW_LANES], step: u32) -> bool {
-    // Were the compiler to know the numbers, it would treat the first lane apart.
-    let numbers: &[u32; HALF] = std::hint::black_box(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
-    let firsts = std::hint::black_box(at);
+    static RISES: [[u32; HALF]; 17] = {
+        let (mut rises, mut at) = ([[0; HALF]; 17], 0);
+        while at < 17 * HALF {
+            (rises[at / HALF][at % HALF], at) = ((at / HALF * (at % HALF)) as u32, at + 1);
+        }
+        rises
+    };
+    // Were the compiler to know any lane's values, it would treat that lane apart.
+    let (lanes, rises) = (std::hint::black_box(at), std::hint::black_box(&RISES[step as usize]));
     let mut strays = false;
-    for lane in 0..HALF {
-        let rise = step * numbers[lane];
-        strays |= at[lane].wrapping_sub(rise) ^ firsts[0] | at[HALF + lane].wrapping_sub(rise) ^ firsts[HALF] != 0;
+    for (lane, &rise) in rises.iter().enumerate() {
+        strays |= lanes[lane].wrapping_sub(rise) ^ at[0] | lanes[HALF + lane].wrapping_sub(rise) ^ at[HALF] != 0;
     }
     !strays
 }

@@ -1,5 +1,7 @@
 //! Plain loads and stores, in every address space.
 
+use std::hint::black_box;
+
 use wavetank_isa::{Modifier, Role};
 
 use super::address::Addressing;
@@ -78,11 +80,12 @@ impl Transfer {
             self.simd,
             #[inline(always)]
             move |machine| {
+                // There are one or two rows, so the black boxes keep the compiler from preparing for many.
                 let mut row = 0;
                 while is_plain
                     && machine.accesses.is_none()
                     && machine.wave[Sreg::EXEC + row as u32] == u32::MAX
-                    && quickly(&self, machine, row)
+                    && black_box(&quickly)(black_box(&self), machine, row)
                 {
                     row += 1;
                     if row == machine.wave.rows_per_register {
