@@ -147,6 +147,7 @@ impl Adder<4> for Rdna4 {
         let top = tops[0].max(tops[1]).max(c.exponent - 2);
         let below = top - (c.exponent - 2);
         let mut units = if below > 26 { 0 } else { floor_shift(with_sign(c.magnitude << 3, c.sign), below) };
+        #[expect(clippy::needless_range_loop, reason = "an iterator may keep the lanes from vectorising")]
         for group in 0..2 {
             let cut = |k: usize| floor_shift(a[k].magnitude * b[k].magnitude, tops[group] - exponent(k));
             units += floor_shift(cut(2 * group) + cut(2 * group + 1), top - tops[group]);
