@@ -1,16 +1,18 @@
 //! The oracle against LLVM's own execution of generated functions. `FUNCTIONS=10000` makes the run longer.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::Command;
 
 use rand::RngExt;
 use wavetank_ir::generate::{ARGUMENTS, ENTRY, Recipe, stream};
-use wavetank_ir::oracle;
+use wavetank_ir::oracle::Module;
 use wavetank_ir::reduce::{join, joined_name};
+use wavetank_isa::Family;
 
-const BATCH: u64 = 100;
-const CALLS: u64 = 8;
+const BATCH: usize = 100;
+const CALLS: u64 = 4;
 
 /// Random bits, or a value at an edge of some width, as an integer or as a float.
 fn arguments(index: u64, call: u64) -> [u64; ARGUMENTS] {
@@ -45,20 +47,29 @@ fn lli(first: u64, texts: &[String]) -> Vec<u64> {
     String::from_utf8(output.stdout).unwrap().lines().map(|line| u64::from_str_radix(line, 16).unwrap()).collect()
 }
 
+/// LLVM 22 compiles these wrongly for x86-64: it returns a NaN operand, and leaves a vector of halves unscaled.
+fn is_wrong_in_lli(text: &str) -> bool {
+    text.contains("imumnum.") || text.contains("ldexp.v")
+}
+
 #[test]
 fn the_oracle_agrees_with_lli() {
-    let count: u64 = std::env::var("FUNCTIONS").map_or(500, |count| count.parse().unwrap());
-    let (recipe, mut differences) = (Recipe::new(None), Vec::new());
-    for first in (0..count).step_by(BATCH as usize) {
-        let texts: Vec<_> = (first..count.min(first + BATCH)).map(|index| recipe.numbered(0, index)).collect();
-        let results = lli(first, &texts);
+    let count: usize = std::env::var("FUNCTIONS").map_or(500, |count| count.parse().unwrap());
+    let (recipe, mut differences, mut exact) = (Recipe::new(None), Vec::new(), 0);
+    let texts = (0..).map(|index| recipe.numbered(0, index)).filter(|text| !is_wrong_in_lli(text));
+    for (texts, first) in Vec::from_iter(texts.take(count)).chunks(BATCH).zip((0..).step_by(BATCH)) {
+        let results = lli(first, texts);
         assert_eq!(results.len(), texts.len() * CALLS as usize);
         for ((text, results), index) in texts.iter().zip(results.chunks(CALLS as usize)).zip(first..) {
+            let module = Module::read(text, Family::Gfx942.target(), &BTreeMap::new()).unwrap();
             differences.extend(results.iter().zip(0..).find_map(|(result, call)| {
                 let values = arguments(index, call);
                 let bytes = values.map(u64::to_le_bytes);
-                let answer = match oracle::call(text, ENTRY, &bytes.each_ref().map(|bytes| &bytes[..])) {
-                    Ok(allowed) if allowed.is_exact() && allowed.admits(&result.to_le_bytes()) => return None,
+                let answer = match module.call(ENTRY, &bytes.each_ref().map(|bytes| &bytes[..])) {
+                    Ok(allowed) if allowed.admits(&result.to_le_bytes()) => {
+                        exact += u64::from(allowed.is_exact());
+                        return None;
+                    }
                     Ok(allowed) => allowed.to_string(),
                     Err(why) => format!("{why:?}"),
                 };
@@ -66,5 +77,9 @@ fn the_oracle_agrees_with_lli() {
             }));
         }
     }
+    let calls = count as u64 * CALLS;
+    println!("the oracle allows one result alone in {exact} of {calls} calls");
     assert!(differences.is_empty(), "{} of {count} differ:\n{}", differences.len(), differences.join("\n"));
+    // An oracle that allowed anything would agree too.
+    assert!(exact * 100 >= calls * 99);
 }

@@ -16,13 +16,8 @@ pub(super) struct Switch {
     marks: &'static [&'static str],
 }
 
-const SWITCHES: [Switch; 8] = [
+const SWITCHES: [Switch; 7] = [
     Switch { name: "v_bitop3", flag: "-mattr=-bitop3-insts", marks: &["v_bitop3"] },
-    Switch {
-        name: "the expansion of division",
-        flag: "-amdgpu-codegenprepare-disable-idiv-expansion",
-        marks: &["udiv", "sdiv", "urem", "srem"],
-    },
     Switch { name: "the DPP combiner", flag: "-amdgpu-dpp-combine=0", marks: &["update.dpp"] },
     Switch { name: "the atomic optimiser", flag: "-amdgpu-atomic-optimizer-strategy=None", marks: &["atomicrmw"] },
     Switch { name: "the promotion of private arrays", flag: "-disable-promote-alloca-to-vector", marks: &["alloca"] },
@@ -39,7 +34,8 @@ const THEMES: &[(&str, &[&str])] = &[
     ("atomics", &["atomicrmw"]),
     ("private arrays", &["alloca"]),
     ("calls", &["call"]),
-    ("division", &["udiv", "sdiv", "urem", "srem"]),
+    ("signed division", &["sdiv", "srem"]),
+    ("unsigned division", &["udiv", "urem"]),
     ("carries", &["uadd.with", "usub.with"]),
     ("mixed-precision multiplication", &["v_fma_mix", "v_mad_mix"]),
     ("dot products", &["v_dot"]),
@@ -156,8 +152,6 @@ pub(super) fn title(form: &Form, needs_global_isel: bool, switch: Option<&Switch
     let is_rare = |operation: &&String| COMMON.iter().all(|row| !row.1.contains(&operation.as_str()));
     let rare = form.operations.iter().find(is_rare).map(String::as_str);
     match (switch, first(THEMES).or(rare).or(first(COMMON)).unwrap_or("loads and stores")) {
-        // Signed and unsigned division are expanded by different code.
-        (Some(switch), "division") if ["sdiv", "srem"].iter().any(has) => format!("{}, signed", switch.name),
         (Some(switch), _) => switch.name.to_owned(),
         (None, theme) if needs_global_isel => format!("GlobalISel: {theme}"),
         (None, theme) => theme.to_owned(),
