@@ -190,16 +190,6 @@ impl Job<'_> {
         }
     }
 
-    /// llc's target, with the wave size that its flags ask for.
-    fn target(&self) -> Target {
-        let features = self
-            .llc
-            .values_of("mattr")
-            .flat_map(|list| list.split(','))
-            .filter(|feature| feature.contains("wavefrontsize"));
-        features.fold(self.llc.target, |target, feature| target.with_attributes(feature).unwrap_or(target))
-    }
-
     /// A shell command that shows the fault again.
     fn command(&self, function: &str, input: Option<&str>) -> String {
         let (options, llc) = (self.options, self.llc);

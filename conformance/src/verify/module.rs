@@ -31,7 +31,7 @@ struct Build {
 /// One verdict for each function that can be entered from outside. An error is the caller's mistake.
 pub fn ir(name: &str, text: &str, llc: &Llc, options: &Options) -> Result<Vec<Judgement>, Diagnostic> {
     let job = Job { name, text, llc, options, pass: None };
-    let module = Module::read(text, job.target(), &attributes_of_flags(llc))
+    let module = Module::read(text, job.llc.target_of_flags(), &attributes_of_flags(llc))
         .map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
     let is_wanted = |function: &&Defined| {
         options.wants(&function.name) && !(options.functions.is_empty() && module.is_helper(function))
@@ -115,7 +115,7 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
         let read = |function: &mir::Function<'_>| Some((function.name.to_owned(), function.properties().ok()?));
         properties.extend(mir::File::read(&dump).functions.iter().filter_map(read));
     }
-    let stages = job.options.stages.then(|| Stages::dump(llc, text, job.target())).transpose()?;
+    let stages = job.options.stages.then(|| Stages::dump(llc, text, job.llc.target_of_flags())).transpose()?;
     Ok(Build { program, properties, stages, llc: llc.clone() })
 }
 

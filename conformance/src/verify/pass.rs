@@ -38,8 +38,8 @@ pub fn mir(
 ) -> Result<Vec<Judgement>, Diagnostic> {
     let (job, file) = (Job { name, text, llc, options, pass }, File::read(text));
     job.check_names(file.functions.iter().map(|function| function.name))?;
-    let before =
-        Generic::read(&file, job.target()).map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
+    let before = Generic::read(&file, job.llc.target_of_flags())
+        .map_err(|error| job.at_line(Diagnostic::error(&error), error.line))?;
     let (mut judged, mut functions) = (Vec::new(), Vec::new());
     for function in file.functions.iter().filter(|function| options.wants(function.name)) {
         match before.obstacle(function.name) {
@@ -97,7 +97,7 @@ fn compile(job: Job<'_>, text: &str) -> Result<After, LlcError> {
         &flags.iter().map(String::as_str).chain(GIVE_UP_QUIETLY).collect::<Vec<_>>(),
     )?;
     let form = match job.pass {
-        Some(_) => Generic::read(&File::read(&output.text()), job.target())
+        Some(_) => Generic::read(&File::read(&output.text()), job.llc.target_of_flags())
             .map(Form::Generic)
             .map_err(|error| error.to_string()),
         None => Program::read(Path::new(job.name), &output.bytes, None)
@@ -131,6 +131,12 @@ fn judge(
     let mut judgement = match form {
         Form::Generic(_) if described.and_then(|all| all.get("failedISel")).is_some_and(|failed| failed == "true") => {
             return job.uncompiled(name, &LlcError::Refused("GlobalISel gives up on the function".to_owned()));
+        }
+        Form::Generic(_)
+            if job.pass == Some("legalizer")
+                && described.and_then(|all| all.get("legalized")).is_none_or(|done| done != "true") =>
+        {
+            job.unjudged(name, "the legalizer did not run on the function")
         }
         Form::Generic(after) => match after.runner(name, supplied, &subject) {
             Ok(runner) => {
