@@ -157,3 +157,50 @@ pub(super) fn title(form: &Form, needs_global_isel: bool, switch: Option<&Switch
         (None, theme) => theme.to_owned(),
     }
 }
+
+/// Keeps only what gives a kernel its title, if that is rare. Another failure that has it would get the same title, and
+/// is not worth a reduction.
+pub(super) fn narrow(form: &mut Form, switch: Option<&Switch>) {
+    let has = |start: &&str| form.operations.iter().chain(&form.opcodes).any(|name| name.starts_with(start));
+    let marks = switch
+        .map(|switch| switch.marks)
+        .or_else(|| THEMES.iter().map(|row| row.1).find(|starts| starts.iter().any(has)));
+    // A mark that is a whole class of opcodes tells nothing.
+    if let Some(marks) = marks.filter(|marks| marks.iter().all(|mark| mark.len() > 2)) {
+        for names in [&mut form.operations, &mut form.opcodes] {
+            names.retain(|name| marks.iter().any(|mark| name.contains(mark)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn form(operations: &str, opcodes: &str) -> Form {
+        let set = |names: &str| names.split(' ').map(str::to_owned).collect();
+        Form { global_isel: false, operations: set(operations), opcodes: set(opcodes) }
+    }
+
+    #[test]
+    fn two_spellings_of_one_bug_get_one_title() {
+        let titles = ["sext trunc", "ashr shl"].map(|operations| title(&form(operations, "v_bfe_u32"), true, None));
+        assert_eq!(titles, ["GlobalISel: bit fields"; 2]);
+        assert_eq!(title(&form("add bswap zext", "v_perm_b32"), false, None), "bswap");
+    }
+
+    #[test]
+    fn only_a_rare_operation_stands_for_a_whole_kernel() {
+        let [mut division, mut sum] = [form("sext udiv", "v_mul_f32"), form("add zext", "v_add_u32")];
+        narrow(&mut division, None);
+        narrow(&mut sum, SWITCHES.last());
+        assert!(division.is_within(&form("or udiv", "s_mul_i32")) && !division.is_within(&form("sext", "v_mul_f32")));
+        assert!(!sum.is_within(&form("add", "v_add_u32")));
+    }
+
+    #[test]
+    fn a_rule_has_no_registers_or_mnemonics() {
+        let rule = without_mnemonics(&general("v_dual_mov_b32 overwrites v[2:3] too soon after v_rcp_f32 reads it"));
+        assert_eq!(rule, "VOPD overwrites _ too soon after a transcendental reads it");
+    }
+}

@@ -51,7 +51,7 @@ impl Suspect<'_> {
         let candidates = if class == Class::Hang { CANDIDATES_FOR_A_HANG } else { CANDIDATES };
         let (reduced, mut judgement) = trial.reduce(text, first, Budget { candidates, deadline }, true)?;
         let (text, instructions) = (reduced.text, reduced.instructions[1]);
-        let form = cause::form(&text, uses_global_isel(llc), cause::working_opcodes(&judgement));
+        let mut form = cause::form(&text, uses_global_isel(llc), cause::working_opcodes(&judgement));
 
         // A bug that both selectors or both wave sizes have is one bug.
         let (mut llc, input) = (llc.clone(), judgement.input.clone());
@@ -72,6 +72,9 @@ impl Suspect<'_> {
             let switch =
                 cause::switches(&form).find(|switch| class == Class::WrongCode && cures(switch, &text, &llc, &options));
             cause.title = cause::title(&form, uses_global_isel(&llc), switch);
+            if class == Class::WrongCode {
+                cause::narrow(&mut form, switch);
+            }
         }
         let message = judgement.record.diagnostics.iter().map(|one| format!("{one}\n")).collect();
         let (limits, flags, input) = ((llc.time_limit.as_secs(), llc.memory_limit), llc.flags, judgement.input);
