@@ -50,7 +50,7 @@ pub(crate) struct Args {
     /// What kernels are not made of
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
     without: Vec<Feature>,
-    /// The most steps in a kernel, each of about six instructions [default: 4]
+    /// The most steps in a kernel, each of about six instructions [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_STEPS)))]
     steps: Option<u32>,
     /// Runs nothing, and prints the kernel with this index

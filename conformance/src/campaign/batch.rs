@@ -21,7 +21,7 @@ const TRIALS: u32 = 2;
 /// How long a reduction may go on after the campaign's end.
 const GRACE: Duration = Duration::from_secs(5);
 /// The share of the time that failures may take which look like known ones.
-const SHARE_FOR_THE_KNOWN: f64 = 0.1;
+const SHARE_FOR_THE_KNOWN: f64 = 0.05;
 
 #[derive(Default)]
 struct Spent {

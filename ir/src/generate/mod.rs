@@ -133,7 +133,7 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(target: Option<Target>) -> Self {
-        Self { target, global_isel: false, features: Feature::all().collect(), steps: 4 }
+        Self { target, global_isel: false, features: Feature::all().collect(), steps: 3 }
     }
 
     /// A module that defines [`ENTRY`]. Any bytes will do, and none at all.

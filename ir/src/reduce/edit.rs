@@ -40,20 +40,21 @@ fn ranges(ids: &[u32]) -> impl Iterator<Item = RangeInclusive<u32>> {
     sizes.flat_map(|size| ids.chunks(size).map(|chunk| chunk[0]..=chunk[chunk.len() - 1]))
 }
 
-/// The coarse ones come first.
-pub(super) fn edits(module: &Module) -> Vec<Edit> {
+/// The coarse ones come first. Unless `thorough`, those that are many and seldom succeed are left out.
+pub(super) fn edits(module: &Module, thorough: bool) -> Vec<Edit> {
     let items: Vec<_> =
         module.items.iter().filter(|item| !item.head.starts_with("target ")).map(|item| item.id).collect();
     let mut edits = vec![Edit::StripMetadata];
     edits.extend(ranges(&items).map(Edit::RemoveItems));
     for function in module.items.iter().filter(|item| !item.blocks.is_empty()) {
-        Survey::new(function).edits(&mut edits);
+        Survey::new(function, thorough).edits(&mut edits);
     }
     edits
 }
 
 struct Survey<'a> {
     function: &'a Item,
+    thorough: bool,
     /// Each result's instruction, and its type if that is known.
     definitions: FxHashMap<&'a str, (&'a Instruction, Option<String>)>,
     /// The work-item's id and the addresses made from it. Without them all work-items would store to one place.
@@ -61,7 +62,7 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(function: &'a Item) -> Self {
+    fn new(function: &'a Item, thorough: bool) -> Self {
         let defined = |one: &'a Instruction| Some((one.result.as_deref()?, (one, text::result_type(&one.text))));
         let definitions: FxHashMap<_, _> = function.instructions().filter_map(defined).collect();
         let is_id = |one: &Instruction| one.text.contains("@llvm.amdgcn.workitem.id.");
@@ -69,7 +70,7 @@ impl<'a> Survey<'a> {
             |one: &Instruction| names(&one.text).any(|name| definitions.get(name).is_some_and(|found| is_id(found.0)));
         let frame =
             function.instructions().filter(|one| is_id(one) || (one.opcode() == "getelementptr" && uses_id(one)));
-        Self { function, frame: frame.map(|one| one.id).collect(), definitions }
+        Self { function, thorough, frame: frame.map(|one| one.id).collect(), definitions }
     }
 
     fn type_of(&self, name: &str) -> Option<&str> {
@@ -125,10 +126,8 @@ impl<'a> Survey<'a> {
         if !ty.starts_with("ptr") {
             let is_data =
                 |name: &&str| self.definitions.get(name).is_none_or(|found| !self.frame.contains(&found.0.id));
-            values.extend(
-                earlier.iter().chain(&parameters).copied().filter(fits).filter(dominates).filter(is_data).take(NEAREST),
-            );
-            values.extend(text::constants(ty));
+            let near = earlier.iter().chain(&parameters).copied().filter(fits).filter(dominates).filter(is_data);
+            values.extend(near.take(NEAREST).chain(text::constants(ty).iter().copied()).filter(|_| self.thorough));
             edits.extend(self.new_load(instruction, ty));
         } else if instruction.opcode() != "getelementptr" {
             values.extend(text::constants(ty));

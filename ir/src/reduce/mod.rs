@@ -24,8 +24,14 @@ pub type Predicate<'a> = dyn FnMut(&[String]) -> Option<Vec<bool>> + 'a;
 /// The predicate gets at most `width` candidates at a time. The result follows from its answers alone.
 pub fn reduce(text: &str, width: usize, predicate: &mut Predicate<'_>) -> String {
     let best = Module::read(text);
-    let mut search =
-        Search { best, text: text.to_owned(), width: width.max(1), sweeps: false, tried: FxHashSet::default() };
+    let mut search = Search {
+        best,
+        text: text.to_owned(),
+        width: width.max(1),
+        sweeps: false,
+        thorough: false,
+        tried: FxHashSet::default(),
+    };
     search.run(predicate);
     search.text
 }
@@ -36,6 +42,8 @@ struct Search {
     width: usize,
     /// Whether what an edit leaves unused goes with it. Not if the predicate needs something that is unused.
     sweeps: bool,
+    /// Not in the first pass, which gets most of the way with a few kinds of edit.
+    thorough: bool,
     /// Candidates that the predicate has refused.
     tried: FxHashSet<u64>,
 }
@@ -65,7 +73,7 @@ impl Search {
             while let Some(others) = self.improve(predicate, &mut refused, &also)? {
                 also = others;
             }
-            if weight(&self.best) == before {
+            if std::mem::replace(&mut self.thorough, true) && weight(&self.best) == before {
                 return Some(());
             }
         }
@@ -78,7 +86,7 @@ impl Search {
         refused: &mut FxHashSet<Edit>,
         also: &[Edit],
     ) -> Option<Option<Vec<Edit>>> {
-        let (mut edits, limits) = (edit::edits(&self.best), (weight(&self.best), self.best.dangling()));
+        let (mut edits, limits) = (edit::edits(&self.best, self.thorough), (weight(&self.best), self.best.dangling()));
         let together: Vec<_> = also.iter().filter(|edit| edits.contains(edit)).cloned().collect();
         edits.retain(|edit| !refused.contains(edit));
         let (best, sweeps) = (self.best.clone(), self.sweeps);
