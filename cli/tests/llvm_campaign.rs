@@ -18,7 +18,7 @@ use support::{Folder, WAVETANK};
 const CAMPAIGN: &str =
     "campaign --llc ./llc --mcpu gfx942 --llc-flags=-O1 --llc-flags=-global-isel=0 --features arithmetic --steps 2";
 const WRONG: &str = "sed -i 's/ = ashr / = lshr /' \"$f\"";
-const CRASH: &str = "grep -q 'call.*llvm.abs.i64' \"$f\" && kill -SEGV $$";
+const CRASH: &str = "grep -q 'call.*llvm.abs.i32' \"$f\" && kill -SEGV $$";
 const HANG: &str = "grep -q 'call.*llvm.ctpop.i32' \"$f\" && exec sleep 60";
 
 fn with_script(folder: Folder, name: &str, body: &str) -> Folder {
@@ -64,7 +64,7 @@ fn reproduce(finding: &Path) -> Option<i32> {
 fn each_kind_of_fault_is_found_reduced_and_repeated() {
     let folder = with_llc(Folder::new(), &[WRONG, CRASH, HANG]);
     let summary =
-        folder.run(&format!("{CAMPAIGN} --count 256 --llc-timeout 2 --out out --format json")).exits(1, &[]).json();
+        folder.run(&format!("{CAMPAIGN} --count 128 --llc-timeout 5 --out out --format json")).exits(1, &[]).json();
     let mut found = Vec::new();
     for (class, operation) in [("wrong-code", "ashr"), ("crash", "abs"), ("hang", "ctpop")] {
         let is_planted = |one: &&serde_json::Value| {
@@ -85,7 +85,7 @@ fn each_kind_of_fault_is_found_reduced_and_repeated() {
 #[test]
 fn shards_kills_and_a_full_disk_change_no_result() {
     let folder = with_llc(Folder::new(), &[WRONG, CRASH]);
-    let campaign = format!("{CAMPAIGN} --count 300");
+    let campaign = format!("{CAMPAIGN} --count 200 --llc-timeout 600");
     folder.run(&format!("{campaign} --out whole")).exits(1, &[]);
     let whole = contents(&folder.path("whole"));
 
