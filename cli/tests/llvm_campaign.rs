@@ -161,3 +161,15 @@ fn a_reduction_stays_well_defined() {
     folder.run("reduce k.ll --test false").exits(2, &["does not accept k.ll itself"]);
     folder.run("reduce k.ll --test true -o k.ll").exits(2, &["is an input"]);
 }
+
+#[test]
+fn the_listed_bugs_are_in_llvm_22() {
+    let (page, folder) = (include_str!("../../docs/campaign.md"), Path::new("../examples/llvm-bugs"));
+    let files: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    assert_eq!(files.len(), page.matches("](../examples/llvm-bugs/").count());
+    for name in files {
+        let folder = Folder::new().with(&name, fs::read(folder.join(&name)).unwrap());
+        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(1, &["error["]);
+    }
+}
