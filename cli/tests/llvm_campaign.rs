@@ -170,6 +170,7 @@ fn the_listed_bugs_are_in_llvm_22() {
     assert_eq!(files.len(), page.matches("](../examples/llvm-bugs/").count());
     for name in files {
         let folder = Folder::new().with(&name, fs::read(folder.join(&name)).unwrap());
-        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(1, &["error["]);
+        let (status, sign) = if name.contains("stops-llc") { (3, "LLVM ERROR") } else { (1, "error[mismatch]") };
+        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(status, &[sign]);
     }
 }

@@ -19,7 +19,7 @@ use crate::verify::{Judgement, Outcome};
 /// Launches of a kernel, each of which tries 64 inputs.
 const TRIALS: u32 = 2;
 /// How long a reduction may go on after the campaign's end.
-const GRACE: Duration = Duration::from_secs(5);
+const GRACE: Duration = Duration::from_secs(20);
 /// The share of the time that failures may take which look like known ones.
 const SHARE_FOR_THE_KNOWN: f64 = 0.05;
 

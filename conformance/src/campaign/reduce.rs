@@ -145,7 +145,8 @@ pub fn reduce_failure(
     let nothing = Diagnostic::error(format!("{name} shows no failure with this llc and these flags"));
     let nothing = unjudged.take(1).fold(nothing, |nothing, why| nothing.note(why.message()));
     let (symptom, first) = judgements.into_iter().find_map(|one| Some((symptom(&one)?, one))).ok_or(nothing)?;
-    options.functions = vec![first.function.clone()];
+    // Enough launches to find the failure again, and not the second that a whole search takes.
+    (options.functions, options.trials) = (vec![first.function.clone()], Some(4 * first.compared + 4));
     let trial = Trial { llc, options: &options, symptom: &symptom };
     // Not every module can be joined to another, as when it has comdats.
     let survives = |each: Vec<Vec<Judgement>>| each.iter().all(|all| all.iter().any(|one| trial.shows(one)));
