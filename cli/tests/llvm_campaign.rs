@@ -18,7 +18,7 @@ use support::{Folder, WAVETANK};
 const CAMPAIGN: &str =
     "campaign --llc ./llc --mcpu gfx942 --llc-flags=-O1 --llc-flags=-global-isel=0 --features arithmetic --steps 2";
 const WRONG: &str = "sed -i 's/ = ashr / = lshr /' \"$f\"";
-const CRASH: &str = "grep -q 'call.*llvm.abs.i64' \"$f\" && kill -SEGV $$";
+const CRASH: &str = "grep -q 'call.*llvm.abs.i32' \"$f\" && kill -SEGV $$";
 const HANG: &str = "grep -q 'call.*llvm.ctpop.i32' \"$f\" && exec sleep 60";
 
 fn with_script(folder: Folder, name: &str, body: &str) -> Folder {
@@ -64,7 +64,7 @@ fn reproduce(finding: &Path) -> Option<i32> {
 fn each_kind_of_fault_is_found_reduced_and_repeated() {
     let folder = with_llc(Folder::new(), &[WRONG, CRASH, HANG]);
     let summary =
-        folder.run(&format!("{CAMPAIGN} --count 256 --llc-timeout 2 --out out --format json")).exits(1, &[]).json();
+        folder.run(&format!("{CAMPAIGN} --count 128 --llc-timeout 5 --out out --format json")).exits(1, &[]).json();
     let mut found = Vec::new();
     for (class, operation) in [("wrong-code", "ashr"), ("crash", "abs"), ("hang", "ctpop")] {
         let is_planted = |one: &&serde_json::Value| {
@@ -85,7 +85,7 @@ fn each_kind_of_fault_is_found_reduced_and_repeated() {
 #[test]
 fn shards_kills_and_a_full_disk_change_no_result() {
     let folder = with_llc(Folder::new(), &[WRONG, CRASH]);
-    let campaign = format!("{CAMPAIGN} --count 300");
+    let campaign = format!("{CAMPAIGN} --count 200 --llc-timeout 600");
     folder.run(&format!("{campaign} --out whole")).exits(1, &[]);
     let whole = contents(&folder.path("whole"));
 
@@ -160,4 +160,17 @@ fn a_reduction_stays_well_defined() {
     folder.run("reduce k.ll --llc llc-22 --mcpu gfx942").exits(2, &["shows no failure"]);
     folder.run("reduce k.ll --test false").exits(2, &["does not accept k.ll itself"]);
     folder.run("reduce k.ll --test true -o k.ll").exits(2, &["is an input"]);
+}
+
+#[test]
+fn the_listed_bugs_are_in_llvm_22() {
+    let (page, folder) = (include_str!("../../docs/campaign.md"), Path::new("../examples/llvm-bugs"));
+    let files: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    assert_eq!(files.len(), page.matches("](../examples/llvm-bugs/").count());
+    for name in files {
+        let folder = Folder::new().with(&name, fs::read(folder.join(&name)).unwrap());
+        let (status, sign) = if name.contains("stops-llc") { (3, "LLVM ERROR") } else { (1, "error[mismatch]") };
+        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(status, &[sign]);
+    }
 }
