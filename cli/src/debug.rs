@@ -79,7 +79,13 @@ pub(crate) fn run(args: &Args) -> Outcome {
 fn session(args: &Args, scripts: &[String], mut console: Console<'_>) -> io::Result<Status> {
     prompt::catch_interrupts(&console)?;
     let (mut replies, mut has_failed) = (Vec::new(), false);
-    let mut show = |reply: Reply| if args.tui { Ok(replies.push(reply)) } else { prompt::show(&reply) };
+    let mut show = |reply: Reply| {
+        if !args.tui {
+            return prompt::show(&reply);
+        }
+        replies.push(reply);
+        Ok(())
+    };
     show(console.greet())?;
     let commands = args.commands.iter().map(|command| vec![command.as_str()]);
     for lines in scripts.iter().map(|script| script.lines().collect()).chain(commands) {

@@ -7,7 +7,6 @@ mod support;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -21,19 +20,13 @@ const WRONG: &str = "sed -i 's/ = ashr / = lshr /' \"$f\"";
 const CRASH: &str = "grep -q 'call.*llvm.abs.i32' \"$f\" && kill -SEGV $$";
 const HANG: &str = "grep -q 'call.*llvm.ctpop.i32' \"$f\" && exec sleep 60";
 
-fn with_script(folder: Folder, name: &str, body: &str) -> Folder {
-    let folder = folder.with(name, format!("#!/bin/sh\n{body}\n"));
-    fs::set_permissions(folder.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-    folder
-}
-
 /// Each fault is a command that may change the input, which is in `$f`.
 fn with_llc(folder: Folder, faults: &[&str]) -> Folder {
     let script = format!(
         "f=$(mktemp \"$0.XXXXXX\")\ncat > \"$f\"\n{}\nexec < \"$f\"\nrm \"$f\"\nexec llc-22 \"$@\"",
         faults.join("\n")
     );
-    with_script(folder, "llc", &script)
+    folder.with_script("llc", &script)
 }
 
 /// Every file of a campaign but its journal, whose order is that in which the batches ended.
@@ -148,7 +141,7 @@ declare i32 @llvm.amdgcn.workitem.id.x()
 #[test]
 fn a_reduction_stays_well_defined() {
     let folder = with_llc(Folder::new().with("k.ll", KERNEL), &[WRONG]);
-    let folder = with_script(folder, "shifts", "grep -q 'ashr i32 %a, %' \"$1\"");
+    let folder = folder.with_script("shifts", "grep -q 'ashr i32 %a, %' \"$1\"");
     let reduced = folder.run("reduce k.ll --test ./shifts").exits(0, &["of 10 instructions are left"]).stdout;
     assert!(reduced.contains("= and i32") && !reduced.contains("mul"), "{reduced}");
 

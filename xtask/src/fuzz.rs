@@ -37,6 +37,7 @@ enum Fuzzer {
     Load,
     Launch,
     Emulate,
+    Engines,
     CaseFile,
     ReadIr,
     ReadMir,

@@ -39,3 +39,8 @@ fn checks_page() {
 fn cases_page() {
     check(include_str!("../../../docs/cases.md"));
 }
+
+#[test]
+fn ci_page() {
+    check(include_str!("../../../docs/ci.md"));
+}

@@ -21,7 +21,7 @@ impl Fuzzer {
         match self {
             Self::RoundTrip => Ok(choices_of_each_operation()),
             // Its choices are a target, a wave size, a seed for the registers, and then rows of the table.
-            Self::Emulate => Ok((0..600).map(|index| random_bytes(index, 28)).collect()),
+            Self::Emulate | Self::Engines => Ok((0..600).map(|index| random_bytes(index, 28)).collect()),
             Self::Llc => Ok((0..200).map(|index| random_bytes(index, 512)).collect()),
             Self::ReadIr | Self::Reduce => {
                 let recipe = |index| {
