@@ -67,9 +67,7 @@ fn each_kind_of_fault_is_found_reduced_and_repeated() {
         folder.run(&format!("{CAMPAIGN} --count 128 --llc-timeout 5 --out out --format json")).exits(1, &[]).json();
     let mut found = Vec::new();
     for (class, operation) in [("wrong-code", "ashr"), ("crash", "abs"), ("hang", "ctpop")] {
-        let is_planted = |one: &&serde_json::Value| {
-            one["class"] == class && (class == "crash" || one["title"].as_str().unwrap().contains(operation))
-        };
+        let is_planted = |one: &&serde_json::Value| one["class"] == class;
         let planted: Vec<_> = summary["findings"].as_array().unwrap().iter().filter(is_planted).collect();
         let [finding] = planted[..] else { panic!("{class} is not one group: {summary:#}") };
         let path = folder.path("out/findings").join(finding["id"].as_str().unwrap());

@@ -49,8 +49,15 @@ pub(super) fn judge_together(
     options: &Options,
 ) -> Result<Vec<Vec<Judgement>>, Diagnostic> {
     let mut options = options.clone();
-    options.functions =
-        (0..texts.len()).flat_map(|index| options.functions.iter().map(move |name| joined_name(index, name))).collect();
+    // A candidate may have lost the function, and asking for that would be an error for all of them.
+    let defined = |(index, text): (usize, &String)| {
+        let names = options
+            .functions
+            .iter()
+            .filter(|name| text.contains(&format!("@{name}(")) || text.contains(&format!("@\"{name}\"(")));
+        names.map(|name| joined_name(index, name)).collect::<Vec<_>>()
+    };
+    options.functions = texts.iter().enumerate().flat_map(defined).collect();
     let mut each: Vec<Vec<_>> = texts.iter().map(|_| Vec::new()).collect();
     let prefixes: Vec<_> = (0..texts.len()).map(|index| joined_name(index, "")).collect();
     for judgement in verify::ir("kernel.ll", &join(texts), llc, &options)? {
@@ -95,12 +102,12 @@ impl Trial<'_> {
             left = left
                 .checked_sub(texts.len())
                 .filter(|_| budget.deadline.is_none_or(|deadline| Instant::now() < deadline))?;
-            let judged = match texts {
-                [text] => verify::ir("kernel.ll", text, &llc, &options).map(|judgements| vec![judgements]),
-                _ => judge_together(texts, &llc, &options),
-            };
+            let alone = |text: &String| verify::ir("kernel.ll", text, &llc, &options).unwrap_or_default();
+            // One that cannot be read must not take the others with it.
+            let together = (texts.len() > 1).then(|| judge_together(texts, &llc, &options).ok()).flatten();
+            let judged = together.unwrap_or_else(|| texts.iter().map(alone).collect());
             let holds = |(index, text): (usize, &String)| {
-                let found = judged.as_ref().ok().and_then(|each| each[index].iter().find(|one| self.shows(one)));
+                let found = judged[index].iter().find(|one| self.shows(one));
                 let found =
                     found.filter(|one| !was_defined || (one.discarded == 0 && is_well_defined(text, target, seed)));
                 accepted.extend(found.map(|one| (text.clone(), one.input.clone())));
