@@ -42,7 +42,7 @@ enum Task {
 }
 
 fn test_llvm() -> Result {
-    cargo("test --features llvm-tests --test llvm*")
+    cargo("test --test llvm*")
 }
 
 fn audit(llvm_mc: &Path, mcpu: Option<String>) -> Result {
@@ -54,7 +54,7 @@ fn ci() -> Result {
     cargo("test")?;
     test_llvm()?;
     cargo("fmt --all --check")?;
-    cargo("clippy --workspace --all-targets --all-features -- --deny warnings")
+    cargo("clippy --workspace --all-targets --test llvm* -- --deny warnings")
 }
 
 fn main() -> ExitCode {

@@ -12,8 +12,8 @@ define signext i8 @narrow(i8 signext %a, i16 %b, i1 %c) {
 }
 
 define <3 x i16> @packed(<3 x i16> %a, i64 inreg %b) {
-  %t = trunc i64 %b to i48
-  %v = bitcast i48 %t to <3 x i16>
+  %t = bitcast i64 %b to <4 x i16>
+  %v = shufflevector <4 x i16> %t, <4 x i16> poison, <3 x i32> <i32 0, i32 1, i32 2>
   %s = ashr <3 x i16> %a, <i16 1, i16 2, i16 3>
   %r = xor <3 x i16> %s, %v
   ret <3 x i16> %r

@@ -24,6 +24,8 @@ struct Build {
     program: Result<Program, String>,
     /// Of each function's final MIR, unless all are kernels.
     properties: BTreeMap<String, Properties>,
+    /// By the line of each function that has a probe.
+    reserved_sgprs: BTreeMap<usize, u64>,
     stages: Option<Stages>,
     llc: Llc,
 }
@@ -122,7 +124,7 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
     let object = llc.run(text, Language::Ir, &["-filetype=obj"])?.bytes;
     let program = Program::read(Path::new(job.name), &object, None)
         .map_err(|error| format!("llc's output cannot be read: {error}"));
-    let mut properties = BTreeMap::new();
+    let (mut properties, mut reserved) = (BTreeMap::new(), BTreeMap::new());
     if functions.iter().any(|function| function.convention() != Ok(Convention::Kernel)) {
         let needs_probe =
             |function: &&&Defined| function.convention() == Ok(Convention::Plain) && function.takes_sgprs();
@@ -136,10 +138,14 @@ fn build(job: Job<'_>, llc: &Llc, text: &str, functions: &[&Defined]) -> Result<
             )?
             .text();
         let read = |function: &mir::Function<'_>| Some((function.name.to_owned(), function.properties().ok()?));
-        properties.extend(mir::File::read(&dump).functions.iter().filter_map(read));
+        let file = mir::File::read(&dump);
+        properties.extend(file.functions.iter().filter_map(read));
+        let probed =
+            |function: &&Defined| Some((function.line, reserved_sgprs(file.function(&probe_name(function))?)?));
+        reserved.extend(functions.iter().filter_map(probed));
     }
     let stages = job.options.stages.then(|| Stages::dump(llc, text, job.llc.target_of_flags())).transpose()?;
-    Ok(Build { program, properties, stages, llc: llc.clone() })
+    Ok(Build { program, properties, reserved_sgprs: reserved, stages, llc: llc.clone() })
 }
 
 fn judge(
@@ -158,7 +164,7 @@ fn judge(
     };
     let (kernel, none) = (Launch::new(program, Some(name)).ok(), Properties::new());
     let properties = build.properties.get(name).unwrap_or(&none);
-    let mut compiled = compiled(properties, build.properties.get(&probe_name(function)));
+    let mut compiled = compiled(properties, build.reserved_sgprs.get(&function.line).copied());
     compiled.static_lds =
         kernel.as_ref().map_or(compiled.static_lds, |launch| launch.kernel().descriptor.group_segment_size().into());
     let subject = match Subject::of_ir(module, function, &compiled, &job.options.wishes()) {
@@ -210,20 +216,24 @@ fn agrees(launch: &Launch<'_>, subject: &Subject) -> bool {
     end == subject.argument_bytes() && kernel.descriptor.wave_size() == subject.target().wave_size()
 }
 
-/// `probe` is the MIR of the function's probe, if it has one.
-fn compiled(properties: &Properties, probe: Option<&Properties>) -> Compiled {
-    let number = |key: &str| {
-        properties.get(&format!("machineFunctionInfo.{key}")).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0)
-    };
-    let sgprs = |properties: &Properties, prefix: &str| {
-        let names =
-            properties.iter().filter(|(key, _)| key.starts_with(prefix)).flat_map(|(_, names)| names.split(['$', '_']));
-        names
-            .filter_map(|name| 1u64.checked_shl(name.strip_prefix("sgpr")?.parse().ok()?))
-            .fold(0, |all, bit| all | bit)
-    };
+/// A bit for each SGPR in names such as `$sgpr4_sgpr5`.
+fn sgprs<'a>(names: impl Iterator<Item = &'a str>) -> u64 {
+    let numbers =
+        names.flat_map(|name| name.split(['$', '_'])).filter_map(|name| name.strip_prefix("sgpr")?.parse().ok());
+    numbers.filter_map(|number| 1u64.checked_shl(number)).fold(0, |all, bit| all | bit)
+}
+
+/// Those of the first sixteen that a probe does not read.
+fn reserved_sgprs(probe: &mir::Function<'_>) -> Option<u64> {
+    let blocks = probe.blocks().ok()?;
+    let registers = blocks.iter().flat_map(|block| &block.instructions).flat_map(mir::Instruction::registers);
+    Some(!sgprs(registers.map(|register| register.name)) & 0xffff)
+}
+
+fn compiled(properties: &Properties, reserved_sgprs: Option<u64>) -> Compiled {
+    let field = |key: &str| properties.get(&format!("machineFunctionInfo.{key}")).map(String::as_str);
+    let number = |key: &str| field(key).and_then(|value| value.parse::<u32>().ok()).unwrap_or(0);
     // Mesa gives a shader a pointer before its arguments.
-    let before_arguments = sgprs(properties, "machineFunctionInfo.argumentInfo.implicitBufferPtr");
-    let reserved_sgprs = probe.map_or(before_arguments, |probe| !sgprs(probe, "liveins.") & 0xffff);
+    let reserved_sgprs = reserved_sgprs.unwrap_or(sgprs(field("argumentInfo.implicitBufferPtr.reg").into_iter()));
     Compiled { static_lds: number("ldsSize").into(), reserved_sgprs, pixel_inputs: number("psInputAddr") }
 }
