@@ -21,7 +21,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Task {
     /// Runs every test, then rustfmt and clippy. Needs LLVM 22 and a C++ compiler
     Ci,
-    /// Runs the tests that need LLVM 22: clang-22, ld.lld-22 and llvm-mc-22
+    /// Runs the tests that need LLVM: clang-22, ld.lld-22, LLVM 22's tools and llc-19
     TestLlvm,
     /// Lists how the instruction table differs from an llvm-mc's
     Audit {
@@ -54,7 +54,9 @@ fn ci() -> Result {
     cargo("test")?;
     test_llvm()?;
     cargo("fmt --all --check")?;
-    cargo("clippy --workspace --all-targets --test llvm* -- --deny warnings")
+    cargo("clippy --workspace --all-targets -- --deny warnings")?;
+    // They have `test = false`, so that `cargo test` needs only Rust.
+    cargo("clippy --workspace --test llvm* -- --deny warnings")
 }
 
 fn main() -> ExitCode {

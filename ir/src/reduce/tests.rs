@@ -45,7 +45,7 @@ attributes #0 = { nounwind "a"="%b }" }
 #[test]
 fn only_what_the_predicate_needs_is_left() {
     let wanted =
-        "define i32 @f(i32 noundef %n.0, i32 noundef %n.1) {\nn.2:\n  %n.6 = mul i32 0, %n.1\n  ret i32 %n.6\n}\n";
+        "define i32 @f(i32 noundef %n.0, i32 noundef %n.1) {\nn.2:\n  %n.6 = mul i32 %n.0, %n.1\n  ret i32 %n.6\n}\n";
     assert_eq!(reduced(PRINTED, |text| text.contains("mul")), wanted);
     let as_saved = format!("\u{feff}{}", PRINTED.replace('\n', " \r\n").replace("  ", "\t"));
     assert_eq!(reduced(&as_saved, |text| text.contains("mul")), wanted);
