@@ -79,6 +79,11 @@ fn a_fault_after_the_last_stage_is_said_to_lie_later() {
 #[test]
 fn one_pass_is_judged_on_mir() {
     folder().run("verify f.mir --llc llc-22 --mcpu fiji --pass legalizer --trials 4").succeeds();
+    let as_saved = format!("\u{feff}{}", SHIFT.trim_end().replace('\n', "\r\n"));
+    Folder::new()
+        .with("f.mir", as_saved)
+        .run("verify f.mir --llc llc-22 --mcpu fiji --pass legalizer --trials 4")
+        .succeeds();
     let faulty = with_faulty_llc("sed s/G_ASHR/G_LSHR/");
     faulty
         .run("verify f.mir --llc ./llc --mcpu fiji --pass legalizer")

@@ -127,6 +127,8 @@ impl Llc {
     fn start(&self, text: &str, language: Language, more: &[&str]) -> io::Result<Result<Output, LlcError>> {
         let (mut input, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
         input.write_all(text.trim_start_matches('\u{feff}').as_bytes())?;
+        // llc cannot read MIR whose last line has no end.
+        input.write_all(b"\n")?;
         input.rewind()?;
         let mut command = process::llvm_tool(&self.program);
         command.args(self.arguments(text)).args(more).args((language == Language::Mir).then_some("-x=mir"));
