@@ -118,7 +118,7 @@ fn parse_engine(name: &str) -> Result<Engine, String> {
     })
 }
 
-fn parse_size(text: &str) -> Result<[u32; 3], String> {
+pub(crate) fn parse_size(text: &str) -> Result<[u32; 3], String> {
     three_axes(&text.split(',').map(parse_count).collect::<Result<Vec<_>, _>>()?)
 }
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use wavetank_conformance::data::{Spec, parse_count};
 use wavetank_conformance::verify::{self, Judgement, Options, Tolerance};
-use wavetank_conformance::{Destination, Setup, read_program, three_axes};
+use wavetank_conformance::{Destination, Setup, read_program};
 use wavetank_isa::Target;
 use wavetank_report::{Diagnostic, Record, Severity, Verdict, printable};
 
 use crate::compiler::CompilerArgs;
 use crate::files::{self, Draft};
-use crate::launch::parse_pair;
+use crate::launch::{parse_pair, parse_size};
 use crate::outcome::{Outcome, Refusal, Status};
 use crate::output::{self, Format};
 
@@ -88,10 +88,6 @@ struct InputArgs {
     /// With OTHER: reads results as TYPE, and lets them differ by ERROR plus that share of the first
     #[arg(long, value_name = "TYPE:ERROR", requires = "other")]
     within: Option<Tolerance>,
-}
-
-fn parse_size(text: &str) -> Result<[u32; 3], String> {
-    three_axes(&text.split(',').map(parse_count).collect::<Result<Vec<_>, _>>()?)
 }
 
 impl Args {

@@ -1,6 +1,6 @@
 //! `wavetank sched` on what llc-22 makes, with the emulator as the judge of what a schedule computes.
 
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the other tests use the rest")]
 #[path = "cli/support.rs"]
 mod support;
 

@@ -1,6 +1,6 @@
 //! `wavetank sched` on pairs of files, which need no llc.
 
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the other tests use the rest")]
 #[path = "cli/support.rs"]
 mod support;
 
