@@ -46,8 +46,11 @@ pub(crate) enum LlcError {
     CannotRun(String),
     #[error("llc refuses the input: {0}")]
     Refused(String),
+    /// An `LLVM ERROR`. This and a crash have the function that llc was working on, if it says.
+    #[error("llc refuses the input: {0}")]
+    Fatal(String, Option<String>),
     #[error("llc {0}")]
-    Crashed(String),
+    Crashed(String, Option<String>),
     #[error("llc runs for more than its limit of {} s", .0.as_secs_f64())]
     Hung(Duration),
 }
@@ -140,17 +143,19 @@ impl Llc {
         };
         let messages = String::from_utf8_lossy(&read_back(errors)?).into_owned();
         let complaint = messages.lines().find(|line| line.contains("error: ") || line.starts_with("LLVM ERROR"));
+        let function = process::crashed_function(&messages).map(str::to_owned);
         Ok(match (status.code(), complaint) {
             (Some(0), _) => Ok(Output { bytes: read_back(output)?, messages }),
-            (_, Some(line)) if line.contains("out of memory") => {
-                Err(LlcError::Crashed(format!("needs more than its limit of {} MiB", self.memory_limit >> 20)))
-            }
+            (_, Some(line)) if line.contains("out of memory") => Err(LlcError::Crashed(
+                format!("needs more than its limit of {} MiB", self.memory_limit >> 20),
+                function,
+            )),
             (Some(1), _) => {
                 let line = complaint.or(messages.lines().next()).unwrap_or("it gives no message");
                 Err(LlcError::Refused(line.rsplit_once("<stdin>:").map_or(line, |(_, rest)| rest).to_owned()))
             }
-            (_, Some(line)) if line.starts_with("LLVM ERROR") => Err(LlcError::Refused(line.to_owned())),
-            _ => Err(LlcError::Crashed(process::describe_crash(status, &messages))),
+            (_, Some(line)) if line.starts_with("LLVM ERROR") => Err(LlcError::Fatal(line.to_owned(), function)),
+            _ => Err(LlcError::Crashed(process::describe_crash(status, &messages), function)),
         })
     }
 

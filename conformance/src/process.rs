@@ -31,6 +31,11 @@ pub(crate) fn describe_crash(status: ExitStatus, errors: &str) -> String {
     format!("ends with {}{site}", status.to_string().replace(" (core dumped)", ""))
 }
 
+/// The function of the input that a stack dump names.
+pub(crate) fn crashed_function(errors: &str) -> Option<&str> {
+    errors.lines().rev().find_map(|line| line.split_once("' on function '@")?.1.strip_suffix('\''))
+}
+
 /// The assertion that failed, or else the innermost function that LLVM's stack dump names.
 fn crash_site(errors: &str) -> Option<&str> {
     let is_fatal = |line: &&str| ["Assertion `", "LLVM ERROR", "UNREACHABLE"].iter().any(|mark| line.contains(mark));

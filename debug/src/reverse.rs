@@ -10,6 +10,8 @@ use crate::motion::{Motion, Position};
 use crate::sentry::{Hit, Sentry};
 use crate::symbols::Symbols;
 
+/// What is looked for is mostly near, and a run that is watched is slow. So stretches start short.
+const FIRST_STRETCH: u64 = 1 << 14;
 /// Bounds what is noted of one stretch.
 const MAX_STRETCH: u64 = 1 << 20;
 
@@ -31,16 +33,16 @@ pub(crate) fn search<'s, P: Probe<'s>>(
 ) -> Search {
     let last_run =
         |now: &Stepper<'_>| only.and_then(|wave| now.wave(wave)).map_or(now.time(), |view| view.idle_since());
-    let mut end = last_run(stepper);
+    let (mut end, mut length) = (last_run(stepper), FIRST_STRETCH);
     while end > 0 {
-        stepper.seek(stepper.snapshot_time(end - 1).max(end.saturating_sub(MAX_STRETCH)));
+        stepper.seek(stepper.snapshot_time(end - 1).max(end.saturating_sub(length)));
         let earlier = last_run(stepper);
         if interrupt.load(Ordering::Relaxed) || stepper.replay(end, probe, interrupt) == Halt::Interrupted {
             return Search::Interrupted(end);
         } else if is_done(probe) {
             return Search::Found;
         }
-        end = earlier;
+        (end, length) = (earlier, MAX_STRETCH.min(8 * length));
     }
     Search::Exhausted
 }

@@ -87,7 +87,7 @@ impl Rig {
         let memory = memory_with(self.dispatch.target, code, &self.buffer);
         let dispatch = self.dispatch.clone();
         let program = Program::new(&dispatch, &memory, simd);
-        self.run_on(&mut Worker::new(&program, MAX_STEPS, observer))
+        self.run_on(&mut Worker::new(&program, Engine::Interpret, MAX_STEPS, observer))
     }
 
     /// Lets other waves run the code first, so that it is compiled for what they did. Also gives how many of this wave's
@@ -101,7 +101,7 @@ impl Rig {
     ) -> (Result<(), Box<Finding>>, u64) {
         let (dispatch, memory) = (self.dispatch.clone(), memory_with(self.dispatch.target, code, &self.buffer));
         let program = Program::new(&dispatch, &memory, simd);
-        let mut worker = Worker::new(&program, max_steps, None).with_engine(engine);
+        let mut worker = Worker::new(&program, engine, max_steps, None);
         let buffer = memory.region_from(BUFFER).expect("the buffer is mapped").bytes();
         for &other in earlier {
             other.clone().run_on(&mut worker).ok();
@@ -119,7 +119,7 @@ impl Rig {
         while outcome.is_ok() && matches!(self.wave.status, Status::Running | Status::Sleeping) {
             outcome = worker.turn(&mut self.wave, &mut self.cluster, MAX_STEPS).map(drop);
         }
-        worker.memory.read(BUFFER, &mut self.buffer).expect("the buffer is mapped");
+        worker.program.memory.read(BUFFER, &mut self.buffer).expect("the buffer is mapped");
         outcome
     }
 

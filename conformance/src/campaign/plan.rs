@@ -126,7 +126,9 @@ impl Plan {
         let first = self.compilers.first().ok_or_else(|| Diagnostic::error("a campaign needs a target"))?;
         for llc in &self.compilers {
             // A crash or a hang is a finding, even on this.
-            if let Err(error @ (LlcError::CannotRun(_) | LlcError::Refused(_))) = llc.run("", Language::Ir, &[]) {
+            if let Err(error @ (LlcError::CannotRun(_) | LlcError::Refused(_) | LlcError::Fatal(..))) =
+                llc.run("", Language::Ir, &[])
+            {
                 return Err(Diagnostic::error(error).note(format!("that is with an empty file, for {}", llc.target)));
             }
         }

@@ -169,8 +169,8 @@ impl Job<'_> {
     fn uncompiled(&self, function: &str, error: &LlcError) -> Result<Judgement, Diagnostic> {
         let outcome = match error {
             LlcError::CannotRun(_) => return Err(Diagnostic::error(error)),
-            LlcError::Refused(message) => Outcome::Refused(message.clone()),
-            LlcError::Crashed(message) => Outcome::Crash(message.clone()),
+            LlcError::Refused(message) | LlcError::Fatal(message, _) => Outcome::Refused(message.clone()),
+            LlcError::Crashed(message, _) => Outcome::Crash(message.clone()),
             LlcError::Hung(_) => Outcome::Hang,
         };
         Ok(self.stopped(function, outcome, Diagnostic::error(error)))

@@ -51,7 +51,7 @@ pub fn ir(name: &str, text: &str, llc: &Llc, options: &Options) -> Result<Vec<Ju
         let mut llc = llc.clone();
         llc.flags.extend(triple.as_ref().map(|triple| format!("-mtriple={triple}")));
         let build = |part: &[&Defined]| build(job, &llc, &module.only(text, part), part);
-        for (part, build) in bisect(functions_of_triple, &build) {
+        for (part, build) in bisect(functions_of_triple, |function| &function.name, &build) {
             let judge = |function: &&Defined| match &build {
                 Ok(build) => judge(job, &module, function, build, budget(functions.len())),
                 Err(error) => job.uncompiled(&function.name, error),

@@ -54,7 +54,7 @@ pub fn mir(
         }
     }
     let compile = |part: &[&Function<'_>]| compile(job, &only(&file, part));
-    for (part, after) in bisect(&functions, &compile) {
+    for (part, after) in bisect(&functions, |function| function.name, &compile) {
         let judge = |function: &&Function<'_>| match &after {
             Ok(after) => judge(job, function, &before, after, budget(functions.len())),
             Err(error) => job.uncompiled(function.name, error),

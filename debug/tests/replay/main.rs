@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use quickcheck::{Gen, QuickCheck};
 use wavetank_debug::{Console, Debugger, Subject};
+use wavetank_emu::Engine;
 use wavetank_emu::launch::{Address, Buffer, Launch, Program, Value};
 use wavetank_emu::stepping::{Halt, Instruction, Limits, Loaded, Location, Probe, Space, Stepper, WaveId};
 use wavetank_isa::RegFile;
@@ -34,6 +35,44 @@ done:
 .rodata\n.p2align 6\n.amdhsa_kernel chain
   .amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_kernarg_size 8
   .amdhsa_next_free_sgpr 8\n.amdhsa_next_free_vgpr 4\n.amdhsa_accum_offset 4
+.end_amdhsa_kernel";
+
+/// Loops whose accesses are complete at the end of each trip, or at times, or never. The last one leaves its buffer.
+const LOOPS: &str = "
+.text\n.globl loops\n.p2align 8\nloops:
+  s_load_dwordx2 s[4:5], s[0:1], 0
+  v_lshlrev_b32 v1, 2, v0
+  s_movk_i32 s7, 300
+  WAIT_SCALAR
+  global_store_dword v1, v0, s[4:5]
+settled:
+  s_load_dword s8, s[4:5], 4
+  WAIT_SCALAR
+  v_add3_u32 v2, s8, v2, v0
+  s_sub_u32 s7, s7, 1
+  s_cbranch_scc0 settled
+  s_movk_i32 s7, 90
+overlapped:
+  global_load_dword v3, v1, s[4:5]
+  global_load_dword v4, v1, s[4:5] offset:4
+  WAIT_FOR_ALL_BUT_ONE
+  s_bitcmp1_b32 s7, 2
+  s_cbranch_scc1 skipped
+  WAIT_FOR_ALL
+  v_add3_u32 v2, v2, v3, v4
+skipped:
+  global_store_dword v1, v2, s[4:5]
+  s_sub_u32 s7, s7, 1
+  s_cbranch_scc0 overlapped
+  s_mov_b32 s7, 0
+astray:
+  s_load_dword s8, s[4:5], s7
+  WAIT_SCALAR
+  s_add_u32 s7, s7, 16
+  s_branch astray
+.rodata\n.p2align 6\n.amdhsa_kernel loops
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_kernarg_size 8
+  .amdhsa_next_free_sgpr 16\n.amdhsa_next_free_vgpr 8\nACCUMULATORS
 .end_amdhsa_kernel";
 
 fn program(text: &str, target: &str) -> Program {
@@ -78,7 +117,7 @@ fn state(now: &Stepper<'_>) -> Vec<u8> {
             );
         }
         registers.extend(
-            format!("{:?}", (view.state(), view.steps(), view.calls(), view.pending().len(), view.barrier())).bytes(),
+            format!("{:?}", (view.state(), view.steps(), view.calls(), view.pending(), view.barrier())).bytes(),
         );
     }
     [bytes, registers].concat()
@@ -180,6 +219,33 @@ impl Probe<'_> for Turns {
         }
         self.0.last_mut().unwrap().1 += 1;
         false
+    }
+}
+
+/// A probe that follows every wave makes the run go instruction by instruction.
+#[test]
+fn whole_blocks_and_compiled_loops_leave_what_single_steps_leave() {
+    let spellings = [
+        ("gfx942", ["s_waitcnt lgkmcnt(0)", "s_waitcnt vmcnt(1)", "s_waitcnt vmcnt(0)", ".amdhsa_accum_offset 8"]),
+        ("gfx1250", ["s_wait_kmcnt 0", "s_wait_loadcnt 1", "s_wait_loadcnt 0", ""]),
+    ];
+    for (target, spelled) in spellings {
+        let words = ["WAIT_SCALAR", "WAIT_FOR_ALL_BUT_ONE", "WAIT_FOR_ALL", "ACCUMULATORS"].into_iter().zip(spelled);
+        let program = program(&words.fold(LOOPS.to_owned(), |text, (word, line)| text.replace(word, line)), target);
+        for (engine, seed) in [(Engine::Eager, None), (Engine::Eager, Some(5)), (Engine::Interpret, None)] {
+            let mut launches = [0, 1].map(|_| launch(&program, 1, seed));
+            launches[1].settings.engine = engine;
+            let [slow, quick] = launches.each_mut().map(|launch| Loaded::new(launch).unwrap());
+            let [mut slow, mut quick] = [&slow, &quick].map(|loaded| Stepper::new(loaded, Limits::default()).unwrap());
+            let (mut halt, interrupt) = (Halt::Reached, AtomicBool::new(false));
+            while halt == Halt::Reached {
+                let time = slow.time() + 331;
+                halt = slow.run(time, &mut Turns::default(), &interrupt);
+                assert_eq!(quick.run(time, &mut (), &interrupt), halt);
+                assert!(state(&slow) == state(&quick), "{target}, {engine}, {seed:?}, at {time}");
+            }
+            assert!(matches!(halt, Halt::Fault(_)) && slow.time() > 4000, "{halt:?} at {}", slow.time());
+        }
     }
 }
 

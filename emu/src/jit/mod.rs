@@ -28,8 +28,9 @@ use std::fmt;
 
 pub(crate) use guest::Guest;
 pub(crate) use ir::{Binary, Fused, Order, Unary, Unit, holds};
-pub(crate) use record::{Compiler, Head, Heat, Progress, Traces};
+pub(crate) use record::{Admits, Compiler, Head, Heat, Progress, Traces};
 pub(crate) use term::{Term, Wide};
+pub(crate) use translate::can_pass;
 
 /// How instructions run. Every choice gives the same bits, findings and counts of steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

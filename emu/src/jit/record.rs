@@ -68,6 +68,8 @@ pub(crate) struct Head {
 pub(crate) enum Progress<'a> {
     /// The wave is at the start of another block.
     Done,
+    /// The same, but it has yet to signal the workgroup's barrier and wait at it.
+    AtBarrier,
     /// To run this block from an index on, and count all of its steps.
     Resume(&'a Block, usize),
     /// To count the block's steps, and report that the operation at an index stopped the run.
@@ -75,6 +77,9 @@ pub(crate) enum Progress<'a> {
     /// To lend itself to `Compiler::record`.
     Record,
 }
+
+/// Which blocks a wave may enter without the caller's seeing it, unless all.
+pub(crate) type Admits<'a> = Option<&'a dyn Fn(&Block) -> bool>;
 
 /// One thread's way to compiled code.
 pub(crate) struct Compiler {
@@ -100,6 +105,7 @@ impl Compiler {
         (block, heads): (&'a Block, &'a mut [Head; 2]),
         machine: &mut Machine<'_>,
         budget: u64,
+        admits: Admits<'_>,
     ) -> Progress<'a> {
         let is_full = is_full(machine.wave);
         let head = &mut heads[usize::from(is_full)];
@@ -111,7 +117,8 @@ impl Compiler {
                 return Progress::Record;
             }
         }
-        let Some(trace) = head.trace.as_ref().filter(|trace| trace.steps() <= budget) else {
+        let is_admitted = |trace: &Trace| admits.is_none_or(|admits| trace.blocks.iter().all(|block| admits(block)));
+        let Some(trace) = head.trace.as_ref().filter(|trace| trace.steps() <= budget && is_admitted(trace)) else {
             return Progress::Resume(block, 0);
         };
         let before = machine.wave.steps;
@@ -129,6 +136,7 @@ impl Compiler {
             }
         }
         match (leaving.unfinished, leaving.stop) {
+            (None, _) if leaving.is_at_barrier => Progress::AtBarrier,
             (None, _) => Progress::Done,
             (Some((block, index)), None) => Progress::Resume(block, index),
             (Some((block, index)), Some(stop)) => Progress::Stopped(block, index, stop),
@@ -144,6 +152,7 @@ impl Compiler {
         program: &Program<'_>,
         machine: &mut Machine<'_>,
         end: u64,
+        admits: Admits<'_>,
         mut interpret: impl FnMut(&Block, &mut Machine<'_>, &mut dyn FnMut(usize, &Wave)) -> Result<(), E>,
     ) -> Result<(), E> {
         let (dispatch, mut path) = (program.dispatch, Path::default());
@@ -151,6 +160,9 @@ impl Compiler {
         let head = key_of(machine.wave);
         loop {
             let block = program.block(key_of(machine.wave).0);
+            if !path.blocks.is_empty() && admits.is_some_and(|admits| !admits(&block)) {
+                break;
+            }
             interpret(&block, machine, &mut |index, wave| path.seen.push(see(&block, index, program, wave)))?;
             path.blocks.push(block.clone());
             path.next = machine.wave.pc;

@@ -6,11 +6,11 @@ use rand::{RngExt, SeedableRng};
 use wavetank_isa::Inst;
 
 use super::Engine;
-use crate::Simd;
 use crate::machine::{Dispatch, Options, Vreg, execute};
 use crate::properties::engines::{compare_engines, hot_samples, renamed};
 use crate::rig::{BUFFER, Rig, memory_with};
 use crate::testing::{assemble, target};
+use crate::{Kind, Simd};
 
 /// Without one, these tests would only compare the interpreter with itself.
 fn units() -> Vec<Simd> {
@@ -63,7 +63,8 @@ fn every_formula_gives_the_bits_of_its_definition() {
 #[test]
 fn random_loops_run_alike_on_every_engine() {
     let run = |seed| compare_engines(&mut Unstructured::new(&bytes(seed, 30 + seed as usize % 300))).unwrap();
-    let compiled: u64 = (0..rounds(600)).map(run).sum();
+    let [compiled, in_lockstep] = (0..rounds(600)).map(run).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
+    assert!(in_lockstep > 50 * rounds(600), "only {in_lockstep} steps ran in lockstep");
     assert!(compiled > 50 * rounds(600) * units().len() as u64, "only {compiled} steps ran as compiled");
 }
 
@@ -148,11 +149,47 @@ fn only_dead_registers_are_left_unwritten_at_a_barrier() {
         let [wanted, found] = [Engine::Interpret, Engine::Eager].map(|engine| {
             let dispatch = Dispatch { groups: [3, 1, 1], block: [128, 1, 1], ..Dispatch::bare(target) };
             let (memory, mut buffer) = (memory_with(target, code.as_ref().unwrap(), &[0; 512]), [0; 512]);
-            let options = Options { threads: 1, max_steps: 1000, seed: None, simd: units()[0], engine };
+            let options =
+                Options { threads: 1, max_steps: 1000, seed: None, steps_per_turn: 1000, simd: units()[0], engine };
             assert_eq!(execute(&dispatch, &memory, &options, None).finding, None, "{ending}");
             memory.read(BUFFER, &mut buffer).unwrap();
             buffer
         });
         assert!(wanted == found && wanted != [0; 512], "{ending}");
+    }
+}
+
+/// Each wave sums a word that the waves before it change now and then, so what it reads shows when it ran.
+#[test]
+fn waves_in_lockstep_keep_their_order() {
+    let target = target("gfx1100");
+    let rare = "global_store_b32 v3, v1, s[4:5]";
+    let bodies = [
+        ("global_load_b32 v2, v3, s[4:5]", rare, None),
+        ("ds_load_b32 v2, v3", "ds_store_b32 v3, v1", None),
+        ("v_mul_lo_u32 v2, v1, v1", rare, None),
+        ("s_load_b32 s9, s[4:5], s10", "s_add_u32 s10, s10, s7", Some(Kind::Bounds)),
+    ];
+    for (often, seldom, finding) in bodies {
+        let skipped = assemble(target, seldom).unwrap().len() / 4;
+        let body = format!(
+            "{often}; v_add3_u32 v1, v1, v2, v0; s_add_u32 s6, s6, 1; s_add_u32 s8, s6, s7; s_and_b32 s8, s8, 0x1ff; \
+            s_cbranch_scc1 {skipped}; {seldom}; s_cmp_lt_u32 s6, 4000; s_cbranch_scc1"
+        );
+        let distance = assemble(target, &format!("{body} 0")).unwrap().len() / 4;
+        let end = "v_lshlrev_b32 v0, 2, v0; global_store_b32 v0, v1, s[4:5] offset:4";
+        let code = assemble(target, &format!("v_readfirstlane_b32 s7, v0; {body} -{distance}; {end}")).unwrap();
+        let [alone, together] = [Engine::Eager, Engine::Interpret].map(|engine| {
+            let dispatch = Dispatch { block: [160, 1, 1], ..Dispatch::bare(target) };
+            let (memory, mut buffer) = (memory_with(target, &code, &[1; 644]), [0; 644]);
+            let (steps_per_turn, simd) = (200, units()[0]);
+            let options = Options { threads: 1, max_steps: 100_000, seed: None, steps_per_turn, simd, engine };
+            let summary = execute(&dispatch, &memory, &options, None);
+            memory.read(BUFFER, &mut buffer).unwrap();
+            (summary.steps_in_lockstep, summary.steps, summary.finding, buffer)
+        });
+        assert!(alone.0 == 0 && together.0 > together.1 / 2, "{often}: {} of {}", together.0, together.1);
+        assert_eq!(together.2.as_ref().map(|finding| finding.kind), finding, "{often}");
+        assert!((alone.1, alone.2, alone.3) == (together.1, together.2, together.3), "{often}");
     }
 }

@@ -17,6 +17,15 @@ pub(super) enum Exit {
     Before(u32, Cause),
     /// It has ended its block, and the wave goes to this address.
     After(u32, u64),
+    /// The same, but it is the wait at the workgroup's barrier, and neither it nor the signal before it has run.
+    Barrier(u32, u64),
+}
+
+impl Exit {
+    fn position(self) -> usize {
+        let (Self::Before(position, _) | Self::After(position, _) | Self::Barrier(position, _)) = self;
+        position as usize
+    }
 }
 
 /// A bet that has failed has the place of its own instruction, which may be later than the exit's.
@@ -65,12 +74,11 @@ struct Landing {
 
 impl Landing {
     fn of(exit: Exit, blocks: &[Arc<Block>], places: &[(u16, u16)]) -> Self {
-        let (Exit::Before(position, _) | Exit::After(position, _)) = exit;
-        let (number, index) = places[position as usize];
+        let (number, index) = places[exit.position()];
         let (block, entered, position) =
-            (blocks[usize::from(number)].clone(), usize::from(number) + 1, u64::from(position));
+            (blocks[usize::from(number)].clone(), usize::from(number) + 1, exit.position() as u64);
         match exit {
-            Exit::After(_, pc) => {
+            Exit::After(_, pc) | Exit::Barrier(_, pc) => {
                 Self { exit, entered, unfinished: None, steps: position + 1, pc, previous_pc: block.last, block }
             }
             Exit::Before(_, cause) => {
@@ -88,6 +96,7 @@ pub(super) struct Leaving<'a> {
     /// The block in which the interpreter goes on, and the index there. The block's steps are not counted yet.
     pub unfinished: Option<(&'a Block, usize)>,
     pub stop: Option<Stop>,
+    pub is_at_barrier: bool,
     /// How many of the blocks were entered.
     pub entered: usize,
     /// The exit, if it was taken because a bet failed.
@@ -100,8 +109,7 @@ impl Trace {
         let indices = |(block, number): (&Arc<Block>, u16)| (0..block.ops.len() as u16).map(move |at| (number, at));
         let places: Box<[_]> = path.blocks.iter().zip(0..).flat_map(indices).collect();
         let operation = |exit: u32| {
-            let (Exit::Before(position, _) | Exit::After(position, _)) = exits[exit as usize];
-            let (block, index) = places[position as usize];
+            let (block, index) = places[exits[exit as usize].position()];
             Native::callee(&path.blocks[usize::from(block)].ops[usize::from(index)])
         };
         let registers_end = path.blocks.iter().map(|block| block.registers_end).max()?;
@@ -142,7 +150,11 @@ impl Trace {
         if earlier_trips + landing.steps > 0 {
             machine.wave.previous_pc = landing.previous_pc;
         }
+        let entered = if earlier_trips > 0 { self.blocks.len() } else { landing.entered };
         let has_failed = match landing.exit {
+            Exit::Barrier(..) => {
+                return Leaving { unfinished: None, stop, is_at_barrier: true, entered, failure: None };
+            }
             Exit::After(..) | Exit::Before(_, Cause::TurnOver | Cause::Ending | Cause::Stopped) => false,
             Exit::Before(_, Cause::Region(_, slot)) => !frame.open(slot, machine.memory),
             Exit::Before(..) => true,
@@ -150,7 +162,8 @@ impl Trace {
         Leaving {
             unfinished: landing.unfinished.map(|index| (&*landing.block, index)),
             stop,
-            entered: if earlier_trips > 0 { self.blocks.len() } else { landing.entered },
+            is_at_barrier: false,
+            entered,
             failure: has_failed.then_some(&landing.exit),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use wavetank_isa::{Access, Class, Encoding, RegFile};
+use wavetank_isa::{Access, Class, Encoding, RegFile, Role};
 
 use super::builder::Builder;
 use super::frame::Slots;
@@ -50,7 +50,7 @@ pub(super) struct Translation {
 }
 
 /// Whether a trace can go on after a block.
-pub(super) fn can_pass(block: &Block, dispatch: &Dispatch) -> bool {
+pub(crate) fn can_pass(block: &Block, dispatch: &Dispatch) -> bool {
     !block.has_ending || with_lowering(block, block.insts.len() - 1, dispatch, ops::can_pass)
 }
 
@@ -81,9 +81,12 @@ pub(super) fn translate(
     let (mut position, mut compiled, mut handover) = (0, 0, None);
     for (number, block) in path.blocks.iter().enumerate() {
         let next = path.blocks.get(number + 1).map_or(path.next, |next| next.address(0));
+        let barrier = barrier_start(block, dispatch);
         for (index, op) in block.ops.iter().enumerate() {
             let is_ending = block.has_ending && index + 1 == block.ops.len();
-            if is_ending && !can_pass(block, dispatch) {
+            if barrier.is_some_and(|start| index >= start) {
+                handover = Some(Exit::Barrier(position, block.end));
+            } else if is_ending && !can_pass(block, dispatch) {
                 handover = Some(Exit::Before(position, Cause::Ending));
             } else if !matches!(op, Op::Nothing) {
                 guest.begin(position);
@@ -123,6 +126,20 @@ pub(super) fn translate(
     let (nodes, trip, finished) = (builder.nodes.take(), path.is_loop.then_some(position), finished.collect());
     let listing = Listing { unit, nodes, carried, trip, last_exit, finished, dead, movable };
     Translation { listing, exits, compiled }
+}
+
+/// If a block ends with a signal to the workgroup's barrier and at once waits there, the index of the signal.
+fn barrier_start(block: &Block, dispatch: &Dispatch) -> Option<usize> {
+    let last = block.insts.len().checked_sub(1)?;
+    if !with_lowering(block, last, dispatch, liveness::is_barrier) {
+        return None;
+    }
+    let signals = |cx: &Lowering<'_>| {
+        let names_workgroup = || cx.scalar(Role::Src0).is_ok_and(|number| number.known() == Some(u32::MAX));
+        cx.name == "s_barrier" || (cx.name == "s_barrier_signal" && names_workgroup())
+    };
+    let before = block.ops[..last].iter().rposition(|op| !matches!(op, Op::Nothing));
+    [Some(last), before].into_iter().flatten().find(|&index| with_lowering(block, index, dispatch, signals))
 }
 
 /// Translates an instruction that does not end its block, and tells whether it could.

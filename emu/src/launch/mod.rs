@@ -45,6 +45,7 @@ pub use self::value::{Address, Buffer, Slot, Value};
 use crate::check::Checkers;
 use crate::finding::Stop;
 use crate::lower::Kept;
+use crate::machine::rounds::STEPS_PER_TURN;
 use crate::machine::{self, Dispatch, Options, Summary};
 use crate::observer::Observer;
 use crate::trace::Tracer;
@@ -83,7 +84,7 @@ impl Settings {
         // Asking takes longer than a small launch.
         static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| std::thread::available_parallelism().ok());
         let threads = threads.or_else(|| *CORES).map_or(1, NonZeroUsize::get);
-        Options { threads: threads.min(MAX_THREADS), max_steps, seed, simd, engine }
+        Options { threads: threads.min(MAX_THREADS), max_steps, seed, steps_per_turn: STEPS_PER_TURN, simd, engine }
     }
 }
 
@@ -221,7 +222,7 @@ fn execute(dispatch: &Dispatch, memory: &Memory<'_>, settings: Settings, observe
     }
     let mut checkers = Checkers::new(settings.checks, dispatch, memory);
     let run = |observer: Option<&mut dyn Observer>| machine::execute(dispatch, memory, &settings.options(), observer);
-    let Summary { steps, approximate, finding } = match (settings.checks, observer) {
+    let Summary { steps, approximate, finding, .. } = match (settings.checks, observer) {
         (Checks::NONE, observer) => run(observer),
         (_, None) => run(Some(&mut checkers)),
         (_, Some(observer)) => run(Some(&mut [observer as &mut dyn Observer, &mut checkers])),

@@ -3,24 +3,29 @@
 //! A block is lowered for one value of MODE, so register banks, float modes, VSKIP and VGPR indexing cost nothing
 //! while it runs. An instruction that changes MODE ends its block.
 
+mod block;
+mod cache;
 mod operands;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use block::Stretch;
+pub(crate) use block::{Block, Contact, Outcome};
+pub(crate) use cache::{BlockCache, Cached};
 pub(crate) use operands::{Dword, Lowering, Needs, Scalar, Source, first_agpr};
 use rustc_hash::FxHashMap;
 use wavetank_isa::{Inst, Target};
 
 use crate::finding::Stop;
-use crate::jit::{Head, Heat, Traces};
+use crate::jit::{Heat, Traces};
 use crate::machine::{Dispatch, Mode, Sreg, Vreg, Wave};
-use crate::ops::{self, Op, Step};
+use crate::ops::{self, Op};
 use crate::{Memory, Simd};
 
-const MAX_BLOCK_INSTRUCTIONS: usize = 128;
+/// The debugger has a bit for each.
+pub(crate) const MAX_BLOCK_INSTRUCTIONS: usize = u128::BITS as usize;
 const MAX_INSTRUCTION_BYTES: u64 = 32;
 /// Code that runs under ever new modes must not fill the host's memory.
 const MAX_LOWERED_INSTRUCTIONS: usize = 1 << 20;
@@ -42,68 +47,6 @@ impl Context {
 
 /// A block's first address, and all else that it was lowered for.
 pub(crate) type Key = (u64, Context);
-
-pub(crate) struct Block {
-    key: Key,
-    /// How many instructions were lowered before this block's.
-    pub first_id: usize,
-    /// At least one. If there is no instruction at some address, the last stops the run.
-    pub ops: Box<[Op]>,
-    /// The same in runs, each of which is followed by an `Op::Machine` or by the block's end.
-    pub stretches: Box<[Stretch]>,
-    /// Each operation's address and instruction.
-    pub insts: Box<[(u64, Inst)]>,
-    /// The address of the last instruction.
-    pub last: u64,
-    /// The address after it.
-    pub end: u64,
-    pub registers_end: Vreg,
-    /// Its last operation may change the wave's address, MODE or status.
-    pub has_ending: bool,
-    pub heat: Heat,
-    /// The mnemonic and the error bound of each approximate operation.
-    approximations: Box<[(&'static str, &'static str)]>,
-}
-
-/// Consecutive operations that work on the wave alone, and cannot fail.
-pub(crate) struct Stretch {
-    /// Their indices in the block.
-    pub ops: Range<usize>,
-    /// Those of all of them. From gfx11 on, a third of all instructions are waits and hints, which have none.
-    pub steps: Box<[Step]>,
-}
-
-impl Stretch {
-    fn all_of(ops: &[Op]) -> Box<[Self]> {
-        let mut first = 0;
-        let stretch = |run: &[Op]| {
-            let steps = run.iter().flat_map(|op| if let Op::Lanes(op) = op { &op.steps[..] } else { &[] });
-            let (start, count) = (first, run.iter().filter(|op| !matches!(op, Op::Machine(_))).count());
-            first += run.len();
-            Self { ops: start..start + count, steps: steps.cloned().collect() }
-        };
-        ops.split_inclusive(|op| matches!(op, Op::Machine(_))).map(stretch).collect()
-    }
-
-    #[inline(always)]
-    pub fn run(&self, wave: &mut Wave) {
-        self.steps.iter().for_each(|step| step.run(wave));
-    }
-}
-
-impl Block {
-    pub fn key(&self) -> Key {
-        self.key
-    }
-
-    pub fn context(&self) -> Context {
-        self.key.1
-    }
-
-    pub fn address(&self, index: usize) -> u64 {
-        self.insts.get(index).map_or(self.end, |(address, _)| *address)
-    }
-}
 
 /// What the launches of one loaded image share, so that none of them decodes, lowers or compiles what another has.
 #[derive(Default)]
@@ -172,8 +115,8 @@ impl<'a> Program<'a> {
     }
 
     /// The approximate operations of the blocks that a wave has entered.
-    pub fn into_approximations(self) -> BTreeMap<&'static str, &'static str> {
-        self.approximations.into_inner().expect("no thread panics")
+    pub fn approximations(&self) -> BTreeMap<&'static str, &'static str> {
+        self.approximations.lock().expect("no thread panics").clone()
     }
 
     /// Notes that a wave has entered a block.
@@ -222,11 +165,12 @@ impl<'a> Program<'a> {
     }
 
     fn lower(&self, key: Key, first_id: usize) -> Block {
-        let mut approximations = Vec::new();
+        let (mut approximations, mut lds_loads) = (Vec::new(), Vec::new());
         let (mut address, context) = key;
         let (mut ops, mut insts, needs) = (Vec::new(), Vec::new(), Needs::default());
         // Any instruction may change M0, and with it the next one's registers.
-        let most = if context.mode.indexes_vgprs(self.dispatch.target) { 1 } else { MAX_BLOCK_INSTRUCTIONS };
+        let is_indexed = context.mode.indexes_vgprs(self.dispatch.target);
+        let most = if is_indexed { 1 } else { MAX_BLOCK_INSTRUCTIONS };
         while ops.len() < most && !needs.ends_block.get() {
             let inst = match self.decode(address, context.mode) {
                 Ok(inst) => inst,
@@ -240,16 +184,25 @@ impl<'a> Program<'a> {
             let cx = Lowering::new(&inst, address, context, self.dispatch, self.simd, &needs);
             ops.push(ops::lower(&cx).unwrap_or_else(|stop| cx.last(Op::stop(stop))));
             cx.reserve_operands();
+            // If a load ends its block, it is a stop.
+            lds_loads.push(ops::lds_load(&cx).filter(|_| !needs.ends_block.get()));
             approximations.extend(needs.error_bound.take().map(|bound| (inst.mnemonic(), bound)));
             let next = cx.next_address();
             insts.push((address, inst));
             address = next;
         }
         let last = insts.last().map_or(address, |(address, _)| *address);
+        let contact = |(index, op): (usize, &Op)| match (op, insts.get(index)) {
+            _ if is_indexed => Contact::Any,
+            (Op::Machine(_), Some((_, inst))) if ops::only_loads(inst) => Contact::Loads,
+            (Op::Machine(_), _) => Contact::Any,
+            _ => Contact::None,
+        };
         Block {
             key,
             first_id,
-            stretches: Stretch::all_of(&ops),
+            contact: ops.iter().enumerate().map(contact).fold(Contact::None, Contact::max),
+            stretches: Stretch::all_of(&ops, lds_loads, self.simd),
             ops: ops.into(),
             insts: insts.into(),
             last,
@@ -260,45 +213,4 @@ impl<'a> Program<'a> {
             approximations: approximations.into(),
         }
     }
-}
-
-const CACHED_BLOCKS: usize = 1 << 11;
-
-/// One thread's way to a block without taking the lock.
-pub(crate) struct BlockCache(Box<[Option<Box<Cached>>; CACHED_BLOCKS]>);
-
-pub(crate) struct Cached {
-    key: Key,
-    pub block: Arc<Block>,
-    /// For a partial EXEC and a full one.
-    pub heads: [Head; 2],
-}
-
-impl Default for BlockCache {
-    fn default() -> Self {
-        Self(Box::new([const { None }; CACHED_BLOCKS]))
-    }
-}
-
-impl BlockCache {
-    /// The block that a wave runs next.
-    #[inline(always)]
-    pub fn block(&mut self, program: &Program<'_>, wave: &Wave) -> &Block {
-        &self.entry(program, wave).block
-    }
-
-    #[inline(always)]
-    pub fn entry(&mut self, program: &Program<'_>, wave: &Wave) -> &mut Cached {
-        let key @ (_, Context { indexing, .. }) = (wave.pc, Context::of(wave, program.dispatch.target));
-        let slot = &mut self.0[(wave.pc as usize / 4 + 61 * usize::from(indexing)) % CACHED_BLOCKS];
-        if slot.as_ref().is_none_or(|cached| cached.key != key) {
-            fill(slot, program, key);
-        }
-        slot.as_mut().expect("it has been filled")
-    }
-}
-
-#[cold]
-fn fill(slot: &mut Option<Box<Cached>>, program: &Program<'_>, key: Key) {
-    *slot = Some(Box::new(Cached { key, block: program.block(key), heads: Default::default() }));
 }

@@ -286,6 +286,11 @@ impl Scalar {
         Dword { register: low, constant: constant as u32 }
     }
 
+    /// The low dword, if it is a constant.
+    pub fn known(self) -> Option<u32> {
+        (self.low == Sreg::ZERO).then_some(self.constant as u32)
+    }
+
     /// The first register, whether the next is read too, and the constant.
     pub fn parts(self) -> (Sreg, bool, u64) {
         (self.low, self.high != Sreg::ZERO, self.constant)

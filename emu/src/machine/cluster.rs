@@ -1,7 +1,11 @@
 //! What the waves of a cluster share. A workgroup that is in no cluster is a cluster of one.
 
-use super::Dispatch;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Zeroable;
+
 use super::barrier::{Barrier, GroupBarriers};
+use super::{Dispatch, Row};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
@@ -18,8 +22,37 @@ pub(crate) struct Cluster {
 pub(crate) struct Group {
     /// Its place in the grid, counted in workgroups.
     pub id: [u32; 3],
-    pub lds: Vec<u8>,
+    pub lds: Lds,
     pub barriers: GroupBarriers,
+}
+
+/// Bytes that start at a cache line, so that a tile's vectors do too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Lds {
+    rows: Vec<Row>,
+    len: usize,
+}
+
+impl Lds {
+    fn zeroed(len: usize) -> Self {
+        Self { rows: vec![Row::zeroed(); len.div_ceil(size_of::<Row>())], len }
+    }
+}
+
+impl Deref for Lds {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.rows)[..self.len]
+    }
+}
+
+impl DerefMut for Lds {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.rows)[..self.len]
+    }
 }
 
 impl Cluster {
@@ -27,7 +60,7 @@ impl Cluster {
         let (groups, waves) = (dispatch.groups_per_cluster(), dispatch.waves_per_group());
         let group = |index| Group {
             id: dispatch.group_id(number * groups as u64 + index as u64),
-            lds: vec![0; dispatch.lds_bytes as usize],
+            lds: Lds::zeroed(dispatch.lds_bytes as usize),
             barriers: GroupBarriers::new(waves),
         };
         Self {

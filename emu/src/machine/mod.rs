@@ -4,8 +4,13 @@ mod barrier;
 mod cluster;
 mod dispatch;
 mod host;
+mod impasse;
+mod lockstep;
 mod mode;
+mod polling;
 mod preset;
+pub(crate) mod rounds;
+pub(crate) mod runner;
 mod schedule;
 pub(crate) mod start;
 mod wave;
@@ -16,13 +21,15 @@ pub(crate) use cluster::Cluster;
 pub(crate) use dispatch::{Dispatch, PRIVATE_APERTURE, SCRATCH_ARENA, SHARED_APERTURE};
 pub(crate) use host::Host;
 pub(crate) use mode::{Field, FloatMode, Mode};
+pub(crate) use polling::Look;
 pub use preset::State;
 pub(crate) use preset::{Capture, Preset};
 pub(crate) use schedule::{Options, Summary, execute};
 pub(crate) use wave::{ROW_LANES, Row, Sreg, Status, Vreg, Wave, lanes_of};
-pub(crate) use worker::Worker;
+pub(crate) use worker::{Turn, Worker};
 
 use crate::Memory;
+use crate::lower::Program;
 use crate::observer::Access;
 
 /// All that an instruction can reach.
@@ -38,4 +45,12 @@ pub(crate) struct Machine<'a> {
     /// Set by whatever another wave might notice: a store, an atomic that changes its value, a barrier signal.
     /// The scheduler takes a loop that sets it for work, and one that does not, and changes no register, for waiting.
     pub had_effect: bool,
+}
+
+impl<'a> Machine<'a> {
+    #[inline(always)]
+    pub fn new(wave: &'a mut Wave, cluster: &'a mut Cluster, program: &Program<'a>) -> Self {
+        let (memory, dispatch) = (program.memory, program.dispatch);
+        Self { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false }
+    }
 }

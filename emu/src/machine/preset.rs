@@ -102,7 +102,7 @@ impl Observer for Capture {
         if cluster.number != 0 {
             return;
         }
-        self.state.lds.iter_mut().zip(&cluster.groups[0].lds).for_each(|(byte, last)| *byte = *last);
+        self.state.lds.iter_mut().zip(&cluster.groups[0].lds[..]).for_each(|(byte, last)| *byte = *last);
         for (bytes, scratch) in self.state.scratch.chunks_mut(self.lanes).zip(&cluster.scratch) {
             for (lane, bytes) in bytes.iter_mut().enumerate() {
                 let last = |at| scratch.get(interleaved(at, lane, self.lanes)).copied().unwrap_or(0);

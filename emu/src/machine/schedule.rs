@@ -8,27 +8,16 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 
+use super::rounds::{Round, is_favoured, random_turn, resident_limit};
 use super::start::Starter;
-use super::worker::{Turn, Worker};
-use super::{Cluster, Dispatch, Status, Wave};
-use crate::finding::Stop;
+use super::{Cluster, Dispatch, Wave, Worker};
 use crate::lower::Program;
 use crate::observer::Observer;
-use crate::{Engine, Finding, Kind, Memory, Simd};
-
-const STEPS_PER_TURN: u64 = 1 << 14;
-/// Waves that meet at barriers have short turns. They go round for this long before the threads compare notes, and the
-/// host is attended as often.
-const STEPS_PER_ROUND: u64 = 1 << 12;
-/// How long the resident clusters may run, with none ending, before more are taken in.
-const PATIENCE: u64 = 1 << 22;
-/// More waves than any GPU holds at once.
-const MAX_RESIDENT_WAVES: usize = 1 << 14;
-const MAX_RESIDENT_BYTES: usize = 2 << 30;
+use crate::{Engine, Finding, Memory, Simd};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
@@ -37,6 +26,8 @@ pub(crate) struct Options {
     pub max_steps: u64,
     /// Varies the order of waves and the length of their turns. Without one, waves run in order.
     pub seed: Option<u64>,
+    /// Without a seed. Only tests choose another than `STEPS_PER_TURN`.
+    pub steps_per_turn: u64,
     pub simd: Simd,
     pub engine: Engine,
 }
@@ -45,6 +36,7 @@ pub(crate) struct Options {
 pub(crate) struct Summary {
     /// Instructions run, by all waves together.
     pub steps: u64,
+    pub steps_in_lockstep: u64,
     /// The mnemonic and the error bound of each approximate operation that took part.
     pub approximate: BTreeMap<&'static str, &'static str>,
     pub finding: Option<Box<Finding>>,
@@ -71,16 +63,8 @@ pub(crate) fn execute(
         Scheduler::new(&program, options, &shared, observer).run();
     });
     let finding = shared.finding.into_inner().expect("no thread panics");
-    Summary { steps: shared.steps.into_inner(), approximate: program.into_approximations(), finding }
-}
-
-/// How many clusters may be resident at once, on all threads together.
-fn resident_limit(dispatch: &Dispatch) -> usize {
-    let waves = dispatch.groups_per_cluster() * dispatch.waves_per_group();
-    let lane_bytes = 4 * dispatch.descriptor.vgpr_count() as usize + dispatch.scratch_bytes as usize;
-    let bytes = waves * dispatch.target.wave_size().lanes() * lane_bytes
-        + dispatch.groups_per_cluster() * dispatch.lds_bytes as usize;
-    (MAX_RESIDENT_WAVES / waves).min(MAX_RESIDENT_BYTES / bytes)
+    let (steps, steps_in_lockstep) = (shared.steps.into_inner(), shared.steps_in_lockstep.into_inner());
+    Summary { steps, steps_in_lockstep, approximate: program.approximations(), finding }
 }
 
 #[derive(Default)]
@@ -89,6 +73,7 @@ struct Shared {
     /// How many more clusters may become resident.
     room: AtomicU64,
     steps: AtomicU64,
+    steps_in_lockstep: AtomicU64,
     stopped: AtomicBool,
     finding: Mutex<Option<Box<Finding>>>,
     activity: Mutex<Activity>,
@@ -124,30 +109,11 @@ struct Resident {
     waves: Vec<Wave>,
 }
 
-/// What some turns came to.
-#[derive(Clone, Copy, Default)]
-struct Round {
-    steps: u64,
-    progressed: bool,
-    /// A wave polled or slept, so it may be waiting for a workgroup that has not started.
-    waited: bool,
-    /// A wave used all of its turn, or passed a barrier.
-    worked: bool,
-}
-
-impl Round {
-    fn add(&mut self, other: Self) {
-        self.steps += other.steps;
-        self.progressed |= other.progressed;
-        self.waited |= other.waited;
-        self.worked |= other.worked;
-    }
-}
-
 struct Scheduler<'a, 'o> {
     worker: Worker<'a, 'o>,
     shared: &'a Shared,
     random: Option<Xoshiro256PlusPlus>,
+    steps_per_turn: u64,
     /// Oldest first.
     residents: Vec<Resident>,
     starter: Starter,
@@ -160,9 +126,9 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         shared: &'a Shared,
         observer: Option<&'o mut dyn Observer>,
     ) -> Self {
-        let worker = Worker::new(program, options.max_steps, observer).with_engine(options.engine);
-        let random = options.seed.map(SeedableRng::seed_from_u64);
-        Self { worker, shared, random, residents: Vec::new(), starter: Starter::default() }
+        let worker = Worker::new(program, options.engine, options.max_steps, observer);
+        let (random, steps_per_turn) = (options.seed.map(SeedableRng::seed_from_u64), options.steps_per_turn);
+        Self { worker, shared, random, steps_per_turn, residents: Vec::new(), starter: Starter::default() }
     }
 
     fn run(mut self) {
@@ -170,6 +136,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         if let Err(finding) = self.run_rounds() {
             self.shared.report(finding);
         }
+        self.shared.steps_in_lockstep.fetch_add(self.worker.steps_in_lockstep(), SeqCst);
         self.shared.activity().threads -= 1;
     }
 
@@ -181,7 +148,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             steps_with_none_ending += round.steps;
             if self.retire() {
                 steps_with_none_ending = 0;
-            } else if (round.waited && !round.worked) || steps_with_none_ending > PATIENCE {
+            } else if round.calls_for_more(steps_with_none_ending) {
                 round.progressed |= self.admit(self.residents.len());
                 steps_with_none_ending = 0;
             }
@@ -192,8 +159,13 @@ impl<'a, 'o> Scheduler<'a, 'o> {
                 activity.stuck += 1;
             }
             if activity.stuck == activity.threads {
-                if !self.worker.dispatch.host.as_ref().is_some_and(|host| host.wait()) {
-                    return Err(self.endless_wait());
+                if !self.worker.program.dispatch.host.as_ref().is_some_and(|host| host.wait()) {
+                    let Resident { cluster, waves } = &self.residents[0];
+                    return Err(self.worker.program.endless_wait(
+                        cluster,
+                        waves,
+                        self.shared.next_cluster.load(SeqCst),
+                    ));
                 }
                 (activity.epoch, activity.stuck) = (activity.epoch + 1, 0);
             }
@@ -207,14 +179,14 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     }
 
     fn call_host(&self) -> Result<bool, Box<Finding>> {
-        let Some(host) = &self.worker.dispatch.host else { return Ok(false) };
+        let Some(host) = &self.worker.program.dispatch.host else { return Ok(false) };
         let Resident { cluster, waves } = &self.residents[0];
-        host.attend(self.worker.memory).map_err(|stop| self.worker.finding(stop, &waves[0], cluster))
+        host.attend(self.worker.program.memory).map_err(|stop| self.worker.program.finding(stop, &waves[0], cluster))
     }
 
     /// Takes in up to `count` clusters, and tells whether there was one.
     fn admit(&mut self, count: usize) -> bool {
-        let (dispatch, before) = (self.worker.dispatch, self.residents.len());
+        let (dispatch, before) = (self.worker.program.dispatch, self.residents.len());
         for _ in 0..count {
             if self.shared.room.fetch_update(SeqCst, SeqCst, |room| room.checked_sub(1)).is_err() {
                 break;
@@ -222,7 +194,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             let next = |number| (number < dispatch.cluster_count()).then(|| number + 1);
             let Ok(number) = self.shared.next_cluster.fetch_update(SeqCst, SeqCst, next) else { break };
             let mut cluster = Cluster::new(dispatch, number);
-            let mut waves = self.starter.waves(dispatch, self.worker.memory, &cluster);
+            let mut waves = self.starter.waves(dispatch, self.worker.program.memory, &cluster);
             dispatch.preset.iter().for_each(|preset| preset.apply(dispatch, &mut cluster, &mut waves));
             self.worker.observer.iter_mut().for_each(|observer| observer.start(&cluster, &waves));
             self.residents.push(Resident { cluster, waves });
@@ -265,71 +237,51 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             let round = self.cluster_round(resident)?;
             rounds.add(round);
             let has_ended = self.residents[resident].cluster.barrier.members == 0;
-            if rounds.steps >= STEPS_PER_ROUND || !round.worked || round.waited || has_ended {
+            if has_ended || !round.repeats(rounds.steps) {
                 rounds.progressed |= self.call_host()?;
                 return Ok(rounds);
             }
         }
     }
 
-    /// Gives each wave of a cluster a turn, and favours the first busy one as `round` does the oldest cluster.
+    /// Gives each wave of a cluster a turn, and perhaps one of them a second.
     fn cluster_round(&mut self, resident: usize) -> Result<Round, Box<Finding>> {
         let Resident { cluster, waves } = &mut self.residents[resident];
         if let Some(random) = &mut self.random {
             waves.shuffle(random);
         }
-        let (mut round, mut first_busy) = (Round::default(), None);
-        for (index, wave) in waves.iter_mut().enumerate() {
-            let length = self.random.as_mut().map_or(STEPS_PER_TURN, |random| 1 << random.random_range(0..14));
-            let before = wave.steps;
+        let (mut round, mut favoured) = (Round::default(), None);
+        for index in 0..waves.len() {
+            let length = self.random.as_mut().map(random_turn).unwrap_or_else(|| {
+                self.worker.announce(&waves[index..], cluster, self.steps_per_turn);
+                self.steps_per_turn
+            });
+            let (before, wave) = (waves[index].steps, &mut waves[index]);
             let turn = self.worker.turn(wave, cluster, length)?;
-            let waited = turn == Turn::Polling || wave.status == Status::Sleeping;
-            let progressed = matches!(turn, Turn::Busy | Turn::Paused);
-            round.add(Round { steps: wave.steps - before, progressed, waited, worked: progressed && !waited });
-            first_busy = first_busy.or((turn == Turn::Busy).then_some(index));
+            round.add(Round::of_turn(turn, wave, wave.steps - before));
+            if is_favoured(wave) {
+                favoured.get_or_insert(index);
+            }
         }
-        if let Some(wave) = first_busy.map(|index| &mut waves[index]) {
-            let before = wave.steps;
-            self.worker.turn(wave, cluster, round.steps)?;
-            round.steps += wave.steps - before;
+        if let Some(wave) = favoured.map(|index| &mut waves[index]) {
+            round.steps += second_turn(&mut self.worker, wave, cluster, round.steps)?;
         }
         if round.progressed || round.waited || cluster.barrier.members == 0 {
             Ok(round)
         } else {
-            Err(deadlock(&self.worker, cluster, waves))
+            Err(self.worker.program.deadlock(cluster, waves))
         }
-    }
-
-    fn endless_wait(&self) -> Box<Finding> {
-        let Resident { cluster, waves } = &self.residents[0];
-        let polling = waves.iter().find(|wave| matches!(wave.status, Status::Running | Status::Sleeping));
-        let started = self.shared.next_cluster.load(SeqCst);
-        let mut stop = Stop::new(
-            Kind::Limit,
-            "the wave would run past any step limit: its loop changes nothing, and no other wave can end it",
-        );
-        if started < self.worker.dispatch.cluster_count() {
-            stop = stop.with_help("not all workgroups fit at once; one that waits for a later one hangs a GPU too");
-        }
-        self.worker.finding(stop, polling.unwrap_or(&waves[0]), cluster)
     }
 }
 
-/// Every wave of the cluster has ended or waits at a barrier. Only they could signal it.
-fn deadlock(worker: &Worker<'_, '_>, cluster: &Cluster, waves: &[Wave]) -> Box<Finding> {
-    let mut waiting: Vec<_> = (waves.iter())
-        .filter_map(|wave| match wave.status {
-            Status::Waiting(kind) => {
-                Some((cluster.describe_barrier(wave, kind), worker.place(wave.previous_pc, wave, cluster)))
-            }
-            _ => None,
-        })
-        .collect();
-    waiting.sort_by_key(|(_, place)| (place.address, place.group, place.wave));
-    waiting.dedup_by_key(|(_, place)| place.address);
-    let (barrier, place) = waiting.remove(0);
-    let mut finding = Stop::new(Kind::Deadlock, format!("no wave is left to signal {barrier}")).at(place);
-    let others = waiting.into_iter().map(|(barrier, place)| (format!("another wave waits at {barrier}"), place));
-    finding.related.extend(others);
-    finding
+/// Gives the steps that the wave ran.
+#[cold]
+fn second_turn(
+    worker: &mut Worker<'_, '_>,
+    wave: &mut Wave,
+    cluster: &mut Cluster,
+    length: u64,
+) -> Result<u64, Box<Finding>> {
+    let before = wave.steps;
+    worker.turn(wave, cluster, length).map(|_| wave.steps - before)
 }

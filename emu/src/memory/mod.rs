@@ -2,7 +2,8 @@
 
 mod bytes;
 
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 pub(crate) use bytes::{Bytes, Cell};
 
@@ -123,6 +124,12 @@ impl<'a> Region<'a> {
         self.executable
     }
 
+    #[inline(always)]
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.len as u64
+    }
+
+    #[inline]
     pub(crate) fn bytes(&self) -> Bytes<'_> {
         match &self.storage {
             Storage::Owned(words) => {
@@ -133,6 +140,7 @@ impl<'a> Region<'a> {
     }
 
     /// The bytes at a guest address, if all of them are inside.
+    #[inline]
     pub(crate) fn get(&self, address: u64, len: usize) -> Option<Bytes<'_>> {
         self.bytes().get(address.checked_sub(self.address)?, len)
     }
@@ -149,6 +157,10 @@ impl<'a> Region<'a> {
         address.abs_diff(address.clamp(self.address, self.end()))
     }
 }
+
+/// Which region an instruction found last. A search takes longer than the rest of most accesses.
+#[derive(Default)]
+pub(crate) struct Hint(AtomicUsize);
 
 #[derive(Default)]
 pub struct Memory<'a> {
@@ -197,6 +209,20 @@ impl<'a> Memory<'a> {
     /// The last region that starts at or below an address: the only one that can hold it.
     pub(crate) fn region_from(&self, address: u64) -> Option<&Region<'a>> {
         self.regions[..self.regions.partition_point(|region| region.address <= address)].last()
+    }
+
+    /// The region that holds an address.
+    #[inline(always)]
+    pub(crate) fn region_at(&self, address: u64, hint: &Hint) -> Option<&Region<'a>> {
+        let hinted = self.regions.get(hint.0.load(Relaxed));
+        hinted.filter(|region| region.holds(address)).or_else(|| self.search(address, hint))
+    }
+
+    #[cold]
+    fn search(&self, address: u64, hint: &Hint) -> Option<&Region<'a>> {
+        let index = self.regions.partition_point(|region| region.address <= address).checked_sub(1)?;
+        hint.0.store(index, Relaxed);
+        Some(&self.regions[index]).filter(|region| region.holds(address))
     }
 
     /// The region that a wild address most likely was meant for.

@@ -7,8 +7,8 @@ mod scalar;
 mod vector;
 
 pub(crate) use matrix::view::operands as matrix_operands;
-pub(crate) use memory::{Name, Transpose, keeps_other_half, plain_access};
-pub(crate) use scalar::{Flow, branch_label, can_pass, flow};
+pub(crate) use memory::{LdsLoads, Name, Transpose, keeps_other_half, lds_load, only_loads, plain_access};
+pub(crate) use scalar::{Flow, branch_label, can_pass, flow, meet_workgroup};
 pub(crate) use vector::{Step, holds};
 use wavetank_isa::{Access, Encoding, RegFile};
 
@@ -43,8 +43,12 @@ impl Op {
         Self::Machine(Box::new(run))
     }
 
-    /// The same for one that gains from wider instructions. Mark `run` with `#[inline(always)]`.
-    pub fn vectorised(simd: Simd, run: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Self {
+    /// The same for one that gains from wider instructions. Mark `run` with `#[inline(always)]`. It gets the width
+    /// as a constant.
+    pub fn vectorised(
+        simd: Simd,
+        run: impl Fn(&mut Machine<'_>, Simd) -> Result<(), Stop> + Send + Sync + 'static,
+    ) -> Self {
         Self::Machine(simd.boxed(run))
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use arbitrary::Unstructured;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use wavetank_isa::{Class, Encoding, Family, Inst, Role, Target, WaveSize};
+use wavetank_isa::{Class, Encoding, Family, Generation, Inst, Role, Target, WaveSize};
 
 use super::{TARGETS, awkward_dword};
 use crate::lower::{Context, Lowering, Needs};
@@ -24,8 +24,8 @@ pub fn engines_agree(data: &[u8]) {
     compare_engines(&mut Unstructured::new(data)).ok();
 }
 
-/// Gives how many steps compiled code ran.
-pub(crate) fn compare_engines(input: &mut Unstructured<'_>) -> arbitrary::Result<u64> {
+/// Gives how many steps compiled code ran, and how many ran in lockstep.
+pub(crate) fn compare_engines(input: &mut Unstructured<'_>) -> arbitrary::Result<[u64; 2]> {
     let index = input.choose_index(TARGETS.len())?;
     let target: Target = TARGETS[index].parse().expect("these are processors");
     let is_wide: bool = input.arbitrary()?;
@@ -52,16 +52,22 @@ pub(crate) fn compare_engines(input: &mut Unstructured<'_>) -> arbitrary::Result
     }
 
     // Again with waves that take turns, whose order shows in memory.
+    let code = among_waves(target, &code);
     let dispatch = Dispatch { groups: [2, 1, 1], block: [140, 1, 1], code: Default::default(), ..start.dispatch };
-    let [wanted, found] = [Engine::Interpret, Engine::Eager].map(|engine| {
-        let options = Options { threads: 1, max_steps, seed: Some(seed), simd: Simd::default(), engine };
-        let (memory, mut buffer) = (memory_with(target, &code, &start.buffer), vec![0; BUFFER_BYTES]);
-        let summary = execute(&dispatch, &memory, &options, None);
-        memory.read(BUFFER, &mut buffer).expect("the buffer is mapped");
-        (summary.steps, summary.finding, summary.approximate, buffer)
-    });
-    assert!(wanted == found, "{target}: the engines schedule differently:\n{text}");
-    Ok(compiled)
+    let mut in_lockstep = 0;
+    for order in [Some(seed), None] {
+        let [(wanted, steps), (found, _)] = [Engine::Interpret, Engine::Eager].map(|engine| {
+            let (steps_per_turn, simd) = (8 << (seed % 6), Simd::default());
+            let options = Options { threads: 1, max_steps, seed: order, steps_per_turn, simd, engine };
+            let (memory, mut buffer) = (memory_with(target, &code, &start.buffer), vec![0; BUFFER_BYTES]);
+            let summary = execute(&dispatch, &memory, &options, None);
+            memory.read(BUFFER, &mut buffer).expect("the buffer is mapped");
+            ((summary.steps, summary.finding, summary.approximate, buffer), summary.steps_in_lockstep)
+        });
+        assert!(wanted == found, "{target}: the engines schedule differently with seed {order:?}:\n{text}");
+        in_lockstep += steps;
+    }
+    Ok([compiled, in_lockstep])
 }
 
 /// The samples that have a formula, without those that reach memory.
@@ -84,7 +90,7 @@ fn looping_program(target: Target, hot: &[Inst], input: &mut Unstructured<'_>) -
     let mut skips = Vec::new();
     while !input.is_empty() && lines.len() < 48 {
         let (ty, exec, vcc) = mask;
-        lines.push(match input.int_in_range(0..=23)? {
+        let line = match input.int_in_range(0..=23)? {
             0 => Inst::arbitrary_for(target, input)?.to_string(),
             1 => format!("s_{}_{ty} {exec}, {exec}, {vcc}", input.choose(&["and", "or", "xor", "andn2"])?),
             2 => format!("s_mov_{ty} {exec}, -1"),
@@ -92,14 +98,25 @@ fn looping_program(target: Target, hot: &[Inst], input: &mut Unstructured<'_>) -
                 skips.push((lines.len(), input.int_in_range(0..=4)?));
                 format!("s_cbranch_{} 0", input.choose(&["scc0", "scc1", "vccz", "vccnz", "execz", "execnz"])?)
             }
-            4..8 => access(target, input)?,
+            4..8 => {
+                lines.push(access(target, input)?);
+                if input.ratio(3, 4)? {
+                    continue;
+                }
+                access(target, input)?
+            }
+            8 if target.generation() >= Generation::Gfx12 && input.arbitrary()? => {
+                lines.push("s_barrier_signal -1".to_owned());
+                "s_barrier_wait -1".to_owned()
+            }
             8 => (*input.choose(&["s_barrier", "s_denorm_mode 0", "s_denorm_mode 15", "s_set_vgpr_msb 0"])?).to_owned(),
             9..14 => {
                 let scalars: Vec<_> = hot.iter().filter(|inst| inst.is(Class::Salu)).collect();
                 renamed(input.choose(&scalars)?, input)?
             }
             _ => renamed(input.choose(hot)?, input)?,
-        });
+        };
+        lines.push(line);
     }
     let end = lines.len();
     lines.extend([format!("s_sub_u32 s{TRIPS}, s{TRIPS}, 1"), "s_cbranch_scc0 0".to_owned()]);
@@ -115,6 +132,28 @@ fn looping_program(target: Target, hot: &[Inst], input: &mut Unstructured<'_>) -
     }
     lines[end + 1] = format!("s_cbranch_scc0 -{}", dwords(&lines[1..]));
     Ok((lines.iter().flat_map(|line| encode(line)).collect(), lines.join("\n")))
+}
+
+/// Code that gives each wave its own values and all of them the same addresses, and at last stores what each has.
+fn among_waves(target: Target, code: &[u8]) -> Vec<u8> {
+    let mut start = vec![
+        "s_mov_b64 s[20:21], s[4:5]".to_owned(),
+        "v_lshlrev_b32 v23, 2, v0".to_owned(),
+        "v_and_b32 v22, 0xfc, v23".to_owned(),
+        "v_or_b32 v20, s4, v22".to_owned(),
+        "v_mov_b32 v21, s5".to_owned(),
+    ];
+    start.extend((1..WORKING_REGISTERS).map(|index| format!("v_mul_u32_u24 v{index}, {}, v0", 0x1357 * index)));
+    start.push("v_readfirstlane_b32 s1, v1".to_owned());
+    let mut end = vec!["s_mov_b32 exec_lo, -1".to_owned()];
+    end.extend((1..WORKING_REGISTERS).map(|index| format!("v_xor_b32 v0, v{index}, v0")));
+    end.push("global_store_dword v23, v0, s[20:21] offset:2044".to_owned());
+    let encode = |lines: Vec<String>| {
+        let mut bytes = Vec::new();
+        lines.iter().for_each(|line| Inst::parse(target, line).expect("every target has it").encode(&mut bytes));
+        bytes
+    };
+    [&encode(start), code, &encode(end)].concat()
 }
 
 /// A load, a store, or a change of the addresses.

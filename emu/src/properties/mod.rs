@@ -37,8 +37,14 @@ pub fn any_code_runs(data: &[u8]) {
     // Again with waves and workgroups that meet, for barriers and the scheduler.
     let cluster = if target.name() == "gfx1250" { [2, 1, 1] } else { [1; 3] };
     let dispatch = Dispatch { groups: [2, 1, 1], block: [70, 1, 1], cluster, ..start.dispatch };
-    let options =
-        Options { threads: 1, max_steps: 200, seed: Some(seed), simd: Simd::default(), engine: Engine::Eager };
+    let options = Options {
+        threads: 1,
+        max_steps: 200,
+        seed: Some(seed),
+        steps_per_turn: 1,
+        simd: Simd::default(),
+        engine: Engine::Eager,
+    };
     let memory = memory_with(target, &code, &start.buffer);
     let summary = execute(&dispatch, &memory, &options, None);
     assert!(summary.steps <= options.max_steps * 2 * dispatch.waves_per_group() as u64);

@@ -90,7 +90,7 @@ impl Executed<'_> {
     }
 
     fn declared_write(&self, now: &Stepper<'_>, span: Span) -> Option<Span> {
-        let inst = self.instruction.inst.as_ref().filter(|_| !matches!(self.instruction.op, Op::Nothing))?;
+        let inst = self.instruction.inst.as_ref().filter(|_| !matches!(self.instruction.op(), Op::Nothing))?;
         let written = self.instruction.operands(now.dispatch()).iter().filter(|used| used.access.written);
         written.filter_map(|used| now.overlap(displaced(inst, used, self.m0)?, span)).next()
     }
@@ -157,7 +157,8 @@ impl Stepper<'_> {
             used.access.written && used.register.is_some_and(|register| self.overlap(register, write.span).is_some())
         };
         let target = operands.iter().find(is_target);
-        let cause = Cause { now: self, write, inst, instruction, resident, seat: seat.wave, end: block.registers_end };
+        let cause =
+            Cause { now: self, write, inst, instruction, resident, seat: seat.wave, end: block.lowered.registers_end };
         if let Some(inputs) = self.matrices(inst).and_then(|matrices| cause.products(&matrices)) {
             return inputs;
         }
@@ -294,16 +295,13 @@ impl Cause<'_, '_> {
     /// Found by trial on a copy of the wave, so that nothing here knows how each operation routes its lanes.
     fn depends_on(&self, register: Reg, lane: usize) -> bool {
         let Space::Registers(_, file, own_lane) = self.write.span.start.space else { return false };
-        let (dispatch, memory) = (self.now.dispatch(), &self.now.loaded.memory);
+        let dispatch = self.now.dispatch();
         let first = vector(dispatch, register.file(), register.index());
         let result = |change: &dyn Fn(u32) -> u32| {
             let (mut wave, mut cluster) = (self.resident.waves[self.seat].clone(), self.resident.cluster.clone());
             wave.reserve(self.end);
             (0..register.dwords()).for_each(|dword| wave[first + dword][lane] = change(wave[first + dword][lane]));
-            let (wave, cluster) = (&mut wave, &mut cluster);
-            let mut machine =
-                Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
-            self.instruction.op.run(&mut machine).ok();
+            self.instruction.op().run(&mut Machine::new(&mut wave, &mut cluster, &self.now.code.program)).ok();
             let dwords = self.write.span.start.offset as u32 / 4..self.write.span.end().div_ceil(4) as u32;
             let read = |index| match super::view::scalar(file, index) {
                 Some(place) => wave[place],

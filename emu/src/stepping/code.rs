@@ -1,22 +1,22 @@
-//! Instructions that are lowered to run one at a time. Blocks end where a run's do, since turns end only there.
+//! The blocks of a run, with what the debugger must know of each instruction.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wavetank_isa::{Access, Class, Encoding, Inst, Modifier, Reg, RegFile, Role};
+use wavetank_isa::{Access, Class, Encoding, Inst, Reg, RegFile};
 
-use super::MatrixOperand;
-use crate::Simd;
-use crate::check::ledger::Marks;
+use super::{MatrixOperand, Probe};
+use crate::check::ledger::{Issue, Marks, Passage};
 use crate::finding::Stop;
 use crate::launch::loaded::Loaded;
-use crate::lower::{Context, Lowering, Needs, Program, first_agpr};
+use crate::lower::{self, Context, Key, Lowering, Needs, Program, first_agpr};
+use crate::machine::runner::Runner;
 use crate::machine::{Dispatch, Mode, Vreg, Wave};
 use crate::ops::{self, Op};
+use crate::{Simd, jit};
 
-const MAX_BLOCK_INSTRUCTIONS: usize = u128::BITS as usize;
 /// Code that runs under ever new modes must not fill the host's memory.
 const MAX_BLOCKS: usize = 1 << 16;
 
@@ -33,7 +33,8 @@ pub struct Instruction {
     /// With its VGPRs in their true banks. None if there is no instruction at the address.
     pub inst: Option<Inst>,
     pub(super) next: u64,
-    pub(super) op: Op,
+    /// Its block, and its index there.
+    lowered: (Arc<lower::Block>, usize),
     pub(super) context: Context,
     pub(super) marks: Option<Marks>,
     pub(super) transfer: Transfer,
@@ -52,6 +53,10 @@ pub(super) struct Used {
 }
 
 impl Instruction {
+    pub(super) fn op(&self) -> &Op {
+        &self.lowered.0.ops[self.lowered.1]
+    }
+
     /// Whether it reads or writes memory of any kind.
     pub fn accesses_memory(&self) -> bool {
         self.inst.as_ref().is_some_and(|inst| !inst.is(Class::Salu) && !inst.is(Class::Valu))
@@ -62,7 +67,7 @@ impl Instruction {
     }
 
     pub fn may_write_memory(&self) -> bool {
-        self.inst.as_ref().is_some_and(|inst| self.accesses_memory() && !is_plain_load(inst))
+        self.inst.as_ref().is_some_and(|inst| self.accesses_memory() && !ops::only_loads(inst))
     }
 
     pub(super) fn operands(&self, dispatch: &Dispatch) -> &[Used] {
@@ -87,28 +92,80 @@ impl Instruction {
 }
 
 pub(super) struct Block {
+    pub lowered: Arc<lower::Block>,
     /// At least one.
     pub instructions: Vec<Instruction>,
-    pub registers_end: Vreg,
-    /// The indices of those that do something outside expert mode, and whether each matters to counters or calls.
-    pub effective: Vec<(u8, bool)>,
-    /// A bit for each that may write global memory.
+    pub passage: Passage,
+    /// It ends with no call, return, barrier or change of a hardware register.
+    pub is_plain: bool,
+    /// A bit for each instruction that may write global memory.
     pub stores: u128,
     /// Which run asked, and a bit for each instruction that its probe wants to see.
-    pub wanted: Cell<(u64, u128)>,
+    wanted: Cell<(u64, u128)>,
+}
+
+impl Block {
+    fn new(lowered: Arc<lower::Block>, dispatch: &Dispatch) -> Self {
+        let instruction = |index: usize| {
+            let inst = lowered.insts.get(index).map(|(_, inst)| inst);
+            Instruction {
+                address: lowered.address(index),
+                inst: inst.cloned(),
+                next: lowered.address(index + 1),
+                lowered: (lowered.clone(), index),
+                context: lowered.context(),
+                marks: inst.and_then(Marks::of),
+                transfer: inst.map_or(Transfer::None, transfer),
+                may_write_global: inst.is_some_and(may_write_global),
+                checked_as: Cell::default(),
+                operands: OnceCell::new(),
+            }
+        };
+        let instructions: Vec<_> = (0..lowered.ops.len()).map(instruction).collect();
+        let marks = instructions.iter().zip(1..).filter_map(|(instruction, step)| {
+            let issue = Issue { address: instruction.address, mode: instruction.context.mode, step };
+            Some((instruction.marks.clone()?, issue))
+        });
+        Self {
+            passage: Passage::new(marks.collect(), dispatch.target),
+            is_plain: jit::can_pass(&lowered, dispatch),
+            stores: bits(&instructions, Instruction::may_write_global),
+            wanted: Cell::default(),
+            instructions,
+            lowered,
+        }
+    }
+
+    /// A bit for each instruction that the probe of a run wants to see.
+    #[inline]
+    pub fn wanted(&self, probe: &dyn Probe<'_>, serial: u64) -> u128 {
+        if self.wanted.get().0 != serial {
+            self.wanted.set((serial, bits(&self.instructions, |instruction| probe.wants(instruction))));
+        }
+        self.wanted.get().1
+    }
+}
+
+#[cold]
+fn bits(instructions: &[Instruction], is_set: impl Fn(&Instruction) -> bool) -> u128 {
+    instructions.iter().rfold(0, |bits, instruction| bits << 1 | u128::from(is_set(instruction)))
 }
 
 pub(super) struct Code<'a> {
-    loaded: &'a Loaded<'a>,
-    program: Program<'a>,
-    blocks: FxHashMap<(u64, Context), Rc<Block>>,
-    pub approximations: BTreeMap<&'static str, &'static str>,
+    pub program: Program<'a>,
+    pub runner: Runner,
+    /// Those that a wave has entered.
+    pub blocks: FxHashMap<Key, Rc<Block>>,
 }
 
 impl<'a> Code<'a> {
-    pub fn new(loaded: &'a Loaded<'a>) -> Self {
-        let program = Program::new(&loaded.dispatch, &loaded.memory, loaded.settings.simd);
-        Self { loaded, program, blocks: FxHashMap::default(), approximations: BTreeMap::new() }
+    pub fn new(Loaded { dispatch, memory, settings, .. }: &'a Loaded<'a>) -> Self {
+        let program = Program::new(dispatch, memory, settings.simd);
+        Self {
+            runner: Runner::new(&program, settings.engine, settings.max_steps),
+            program,
+            blocks: FxHashMap::default(),
+        }
     }
 
     pub fn decode(&self, address: u64, mode: Mode) -> Result<Inst, Stop> {
@@ -117,68 +174,15 @@ impl<'a> Code<'a> {
 
     /// The block that a wave enters next.
     pub fn block(&mut self, wave: &Wave) -> Rc<Block> {
-        let key = (wave.pc, Context::of(wave, self.loaded.dispatch.target));
-        if let Some(block) = self.blocks.get(&key) {
-            return block.clone();
-        }
         if self.blocks.len() >= MAX_BLOCKS {
             self.blocks.clear();
         }
-        let block = Rc::new(self.lower(key));
-        self.blocks.insert(key, block.clone());
-        block
-    }
-
-    fn lower(&mut self, (mut address, context): (u64, Context)) -> Block {
-        let (dispatch, needs, mut instructions) = (&self.loaded.dispatch, Needs::default(), Vec::new());
-        let most = if context.mode.indexes_vgprs(dispatch.target) { 1 } else { MAX_BLOCK_INSTRUCTIONS };
-        while instructions.len() < most && !needs.ends_block.get() {
-            let (inst, op) = match self.decode(address, context.mode) {
-                Ok(inst) => {
-                    let cx = Lowering::new(&inst, address, context, dispatch, self.loaded.settings.simd, &needs);
-                    let op = ops::lower(&cx).unwrap_or_else(|stop| cx.last(Op::stop(stop)));
-                    cx.reserve_operands();
-                    self.approximations.extend(needs.error_bound.take().map(|bound| (inst.mnemonic(), bound)));
-                    (Some(inst), op)
-                }
-                Err(_) if !instructions.is_empty() => break,
-                Err(stop) => {
-                    needs.ends_block.set(true);
-                    (None, Op::stop(stop))
-                }
-            };
-            let next = address.wrapping_add(inst.as_ref().map_or(0, Inst::size) as u64);
-            instructions.push(Instruction {
-                address: std::mem::replace(&mut address, next),
-                next,
-                op,
-                context,
-                marks: inst.as_ref().and_then(Marks::of),
-                transfer: inst.as_ref().map_or(Transfer::None, transfer),
-                may_write_global: inst.as_ref().is_some_and(may_write_global),
-                inst,
-                checked_as: Cell::default(),
-                operands: OnceCell::new(),
-            });
-        }
-        let effect = |(instruction, index): (&Instruction, u8)| {
-            let is_followed =
-                instruction.transfer != Transfer::None || instruction.marks.as_ref().is_some_and(Marks::always_count);
-            (is_followed || !matches!(instruction.op, Op::Nothing)).then_some((index, is_followed))
-        };
-        Block {
-            effective: instructions.iter().zip(0..).filter_map(effect).collect(),
-            stores: instructions
-                .iter()
-                .rfold(0, |bits, instruction| bits << 1 | u128::from(instruction.may_write_global)),
-            instructions,
-            registers_end: needs.registers_end(),
-            wanted: Cell::default(),
-        }
+        let (program, key) = (&self.program, (wave.pc, Context::of(wave, self.program.dispatch.target)));
+        self.blocks.entry(key).or_insert_with(|| Rc::new(Block::new(program.block(key), program.dispatch))).clone()
     }
 
     pub fn matrices(&self, inst: &Inst) -> Option<Vec<MatrixOperand>> {
-        let (needs, dispatch) = (Needs::default(), &self.loaded.dispatch);
+        let (needs, dispatch) = (Needs::default(), self.program.dispatch);
         ops::matrix_operands(&Lowering::new(inst, 0, Context::default(), dispatch, Simd::default(), &needs))
     }
 }
@@ -193,11 +197,5 @@ fn transfer(inst: &Inst) -> Transfer {
 
 /// Errs towards yes, since a write that is missed could not be undone.
 fn may_write_global(inst: &Inst) -> bool {
-    !(inst.is(Class::Salu) || inst.is(Class::Valu) || inst.encoding() == Encoding::Ds || is_plain_load(inst))
-}
-
-/// Whether it reads memory into registers, and not into LDS.
-fn is_plain_load(inst: &Inst) -> bool {
-    let has_result = inst.operand(Role::Dst).is_some() && inst.modifier(Modifier::Lds) == 0;
-    has_result && inst.is(Class::Load) && !inst.is(Class::Store) && !inst.is(Class::Atomic)
+    !(inst.is(Class::Salu) || inst.is(Class::Valu) || inst.encoding() == Encoding::Ds || ops::only_loads(inst))
 }

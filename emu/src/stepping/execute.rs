@@ -6,12 +6,13 @@ use std::rc::Rc;
 use super::Stepper;
 use super::code::{Block, Instruction, Transfer};
 use super::world::{Call, Next, Resident, Seat, Track};
+use crate::Finding;
 use crate::check::ledger::Issue;
 use crate::check::{Checkers, hwreg};
 use crate::finding::Stop;
-use crate::machine::{Cluster, Machine, Sreg, Status, Wave};
+use crate::machine::runner::step_limit;
+use crate::machine::{Machine, Sreg, Wave};
 use crate::observer::{AccessKind, Observer, Reach, Space, Step};
-use crate::{Finding, Kind, Place};
 
 /// Deeper than any stack has room for. Code that uses calls as jumps loses its oldest ones.
 const MAX_CALLS: usize = 1 << 16;
@@ -46,19 +47,10 @@ impl<'a> Checking<'a> {
 
     fn run(&mut self, instruction: &Instruction, machine: &mut Machine<'_>) -> Result<(), Stop> {
         fn step<'a>(instruction: &'a Instruction, machine: &'a Machine<'_>) -> Option<Step<'a>> {
-            let Instruction { address, op, .. } = instruction;
+            let (address, op) = (instruction.address, instruction.op());
             let (id, inst) = (instruction.checked_as.get().1, instruction.inst.as_ref()?);
             let (accesses, signalled) = (machine.accesses.as_deref().unwrap_or_default(), machine.signalled);
-            Some(Step {
-                id,
-                address: *address,
-                inst,
-                op,
-                wave: machine.wave,
-                cluster: machine.cluster,
-                accesses,
-                signalled,
-            })
+            Some(Step { id, address, inst, op, wave: machine.wave, cluster: machine.cluster, accesses, signalled })
         }
         if instruction.checked_as.get().0 != self.serial && instruction.inst.is_some() {
             instruction.checked_as.set((self.serial, self.instructions));
@@ -67,7 +59,7 @@ impl<'a> Checking<'a> {
         self.time += 1;
         machine.signalled = None;
         step(instruction, machine).inspect(|step| self.checkers.before(step));
-        instruction.op.run(machine)?;
+        instruction.op().run(machine)?;
         step(instruction, machine).inspect(|step| self.checkers.after(step));
         if machine.cluster.barrier.members == 0 {
             self.checkers.end(machine.cluster);
@@ -78,32 +70,6 @@ impl<'a> Checking<'a> {
 
 pub(super) fn is_expert(wave: &Wave) -> bool {
     wave[Sreg::SCHED_MODE] >> hwreg::EXPERT_BIT & 1 != 0
-}
-
-/// Passes over what does nothing. Only a block's last instruction looks at the wave's address and steps.
-#[inline(always)]
-fn run_plainly(
-    block: &Block,
-    range: Range<usize>,
-    machine: &mut Machine<'_>,
-    track: &mut Track,
-    time: &mut u64,
-) -> Result<(), Stop> {
-    let instructions = &block.instructions[range.clone()];
-    let (Some(last), steps) = (instructions.last(), machine.wave.steps) else { return Ok(()) };
-    (machine.wave.pc, machine.wave.previous_pc) = (last.next, last.address);
-    machine.wave.steps += instructions.len() as u64;
-    let first = block.effective.partition_point(|&(index, _)| usize::from(index) < range.start);
-    for &(index, is_followed) in &block.effective[first..] {
-        let offset = usize::from(index) - range.start;
-        let Some(instruction) = instructions.get(offset) else { break };
-        instruction.op.run(machine).inspect_err(|_| *time += offset as u64)?;
-        if is_followed {
-            track.follow(instruction, machine.wave, steps + offset as u64 + 1);
-        }
-    }
-    *time += instructions.len() as u64;
-    Ok(())
 }
 
 impl Stepper<'_> {
@@ -117,30 +83,20 @@ impl Stepper<'_> {
         range: Range<usize>,
         logs: bool,
     ) -> Result<(), Stop> {
-        let (dispatch, memory, max_steps) = (self.dispatch(), &self.loaded.memory, self.loaded.settings.max_steps);
+        let max_steps = self.loaded.settings.max_steps;
         self.world.last = self.world.wave_id(seat);
         let resident = Rc::make_mut(&mut self.world.residents[seat.resident]);
         let mut checking = self.checking.as_mut().filter(|checking| checking.time == self.world.time);
         checking.iter_mut().for_each(|checking| checking.enter(resident, seat.wave));
         let (wave, track) = (&mut resident.waves[seat.wave], &mut resident.tracks[seat.wave]);
         (resident.has_run, track.passed) = (true, None);
-        wave.reserve(block.registers_end);
-        let cluster = &mut resident.cluster;
-        let mut machine =
-            Machine { wave, cluster, memory, dispatch, accesses: None, signalled: None, had_effect: false };
+        wave.reserve(block.lowered.registers_end);
+        let mut machine = Machine::new(wave, &mut resident.cluster, &self.code.program);
         let (logs, mut index) = (logs || checking.is_some(), range.start);
         let logs_stores = self.pages.needs_touches();
-        let is_plain = !logs && !is_expert(machine.wave) && max_steps - machine.wave.steps >= range.len() as u64;
-        if is_plain {
-            // Up to the first instruction that needs more than to be run.
-            let stores = if logs_stores { block.stores >> range.start } else { 0 };
-            index = range.end.min(range.start + stores.trailing_zeros() as usize);
-            run_plainly(block, range.start..index, &mut machine, track, &mut self.world.time)?;
-        }
         while let Some(instruction) = block.instructions[..range.end].get(index) {
             if machine.wave.steps >= max_steps {
-                let stop = Stop::new(Kind::Limit, format!("the wave did not end within {max_steps} steps"));
-                return Err(stop.with_help("if the loop is meant to be this long, raise --max-steps"));
+                return Err(step_limit(max_steps));
             }
             (machine.wave.pc, machine.wave.previous_pc) = (instruction.next, instruction.address);
             machine.wave.steps += 1;
@@ -150,7 +106,7 @@ impl Stepper<'_> {
                 machine.accesses = Some(std::mem::take(&mut self.accesses));
                 let outcome = match &mut checking {
                     Some(checking) => checking.run(instruction, &mut machine),
-                    None => instruction.op.run(&mut machine),
+                    None => instruction.op().run(&mut machine),
                 };
                 self.accesses = machine.accesses.take().unwrap_or_default();
                 let writes = self.accesses.iter().filter(|access| access.kind != AccessKind::Load);
@@ -164,9 +120,9 @@ impl Stepper<'_> {
                 }
                 outcome?;
             } else {
-                instruction.op.run(&mut machine)?;
+                instruction.op().run(&mut machine)?;
             }
-            track.follow(instruction, machine.wave, machine.wave.steps);
+            track.follow(instruction, machine.wave);
             (self.world.time, index) = (self.world.time + 1, index + 1);
             if has_found {
                 break;
@@ -186,58 +142,35 @@ impl Stepper<'_> {
     /// A finding at the instruction that a wave would run next.
     pub(super) fn finding(&self, stop: Stop, seat: Seat) -> Box<Finding> {
         let Resident { cluster, waves, .. } = &*self.world.residents[seat.resident];
-        let wave = &waves[seat.wave];
-        let mut finding = stop.at(self.place(wave.pc, wave, cluster));
-        if finding.place.instruction.is_none() && wave.steps > 0 {
-            finding.related.push(("the wave came from here".to_owned(), self.place(wave.previous_pc, wave, cluster)));
-        }
-        finding
-    }
-
-    fn place(&self, address: u64, wave: &Wave, cluster: &Cluster) -> Place {
-        let instruction = self.code.decode(address, wave.mode).ok().map(|inst| inst.to_string());
-        Place { address, instruction, group: cluster.groups[wave.group].id, wave: wave.index as u32 }
+        self.code.program.finding(stop, &waves[seat.wave], cluster)
     }
 
     /// Why no wave can run, if some have not ended.
     pub(super) fn impasse(&self) -> Option<Box<Finding>> {
+        let (program, residents) = (&self.code.program, &self.world.residents);
         match self.world.next {
             Next::Wave(_) | Next::Finished => None,
-            Next::Deadlock(resident) => self.deadlock(&self.world.residents[resident]),
+            Next::Deadlock(index) => Some(program.deadlock(&residents[index].cluster, &residents[index].waves)),
             Next::EndlessWait => {
-                let polls = |wave: &Wave| matches!(wave.status, Status::Running | Status::Sleeping);
-                let wave = self.world.residents[0].waves.iter().position(polls).unwrap_or(0);
-                let why =
-                    "the wave would run past any step limit: its loop changes nothing, and no other wave can end it";
-                Some(self.finding(Stop::new(Kind::Limit, why), Seat { resident: 0, wave }))
+                Some(program.endless_wait(&residents[0].cluster, &residents[0].waves, self.world.admitted))
             }
         }
-    }
-
-    fn deadlock(&self, Resident { cluster, waves, .. }: &Resident) -> Option<Box<Finding>> {
-        let mut barriers = std::collections::BTreeMap::new();
-        for wave in waves {
-            if let Status::Waiting(kind) = wave.status {
-                let describe = || (cluster.describe_barrier(wave, kind), self.place(wave.previous_pc, wave, cluster));
-                barriers.entry(wave.previous_pc).or_insert_with(describe);
-            }
-        }
-        let (_, (barrier, place)) = barriers.pop_first()?;
-        let mut finding = Stop::new(Kind::Deadlock, format!("no wave is left to signal {barrier}")).at(place);
-        finding
-            .related
-            .extend(barriers.into_values().map(|(at, place)| (format!("another wave waits at {at}"), place)));
-        Some(finding)
     }
 }
 
 impl Track {
     #[inline]
-    fn follow(&mut self, instruction: &Instruction, wave: &Wave, step: u64) {
-        let &Instruction { address, next, context, .. } = instruction;
+    fn follow(&mut self, instruction: &Instruction, wave: &Wave) {
         if let Some(marks) = &instruction.marks {
-            self.ledger.step(marks, Issue { address, mode: context.mode, step }, is_expert(wave));
+            let issue = Issue { address: instruction.address, mode: instruction.context.mode, step: wave.steps };
+            self.ledger.step(marks, issue, is_expert(wave));
         }
+        self.follow_transfer(instruction, wave);
+    }
+
+    #[inline]
+    pub(super) fn follow_transfer(&mut self, instruction: &Instruction, wave: &Wave) {
+        let &Instruction { address, next, .. } = instruction;
         match instruction.transfer {
             Transfer::None => {}
             Transfer::Call => {

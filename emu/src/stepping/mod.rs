@@ -1,4 +1,4 @@
-//! A run that goes one instruction at a time, and backwards too. It always interprets, on one thread.
+//! A run that goes one instruction at a time, and backwards too. It has one thread.
 //!
 //! Time counts the instructions of all waves together. The order of waves follows from the launch and the user's
 //! edits, so any time is reached again by restoring an earlier snapshot and running forwards.
@@ -13,6 +13,7 @@ mod matrix;
 mod order;
 mod pages;
 mod scalar;
+mod sprint;
 mod view;
 mod weight;
 mod world;
@@ -23,8 +24,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub use self::cause::{Executed, Input, Source, Touch, Write};
+use self::code::Code;
 pub use self::code::Instruction;
-use self::code::{Block, Code};
 use self::edit::Edit;
 pub use self::edit::EditError;
 use self::execute::Checking;
@@ -212,8 +213,8 @@ impl<'a> Stepper<'a> {
         loop {
             let (start, clock) = (self.time(), Instant::now());
             let edit = self.edits.get(self.edits.partition_point(|(time, _)| *time <= start)).map(|(time, _)| *time);
-            let end = until.min(start + self.limits.stride).min(edit.unwrap_or(u64::MAX));
-            let halt = self.stride(end, probe, serial);
+            let limit = until.min(edit.unwrap_or(u64::MAX));
+            let halt = self.stride((limit.min(start + self.limits.stride), limit), probe, serial);
             if halt.is_none() || halt == Some(Halt::Probe) {
                 if Some(self.time()) == edit {
                     self.replay_edits();
@@ -230,19 +231,24 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    fn stride(&mut self, end: u64, probe: &mut dyn Probe<'a>, serial: u64) -> Option<Halt> {
+    /// Runs up to `end`, or to the end of a block that is under way then, but never past `limit`.
+    fn stride(&mut self, (end, limit): (u64, u64), probe: &mut dyn Probe<'a>, serial: u64) -> Option<Halt> {
         while self.time() < end {
             let Next::Wave(seat) = self.world.next else {
                 return Some(self.impasse().map_or(Halt::Finished, Halt::Fault));
             };
+            match self.sprint(seat, (end, limit), probe, serial) {
+                Some(Ok(())) => continue,
+                Some(fault) => return self.undo(fault, seat, probe),
+                None => {}
+            }
             let resident = &self.world.residents[seat.resident];
             let (wave, id, now) = (&resident.waves[seat.wave], self.world.wave_id(seat), self.time());
             let (exec, m0) = (wave.exec(), wave[Sreg::M0]);
             let (block, index) =
                 resident.tracks[seat.wave].cursor.clone().unwrap_or_else(|| (self.code.block(wave), 0));
             let instruction = &block.instructions[index];
-            let unwanted =
-                if probe.follows(id) { 0 } else { (wanted(&block, probe, serial) >> index).trailing_zeros() };
+            let unwanted = if probe.follows(id) { 0 } else { (block.wanted(probe, serial) >> index).trailing_zeros() };
             if unwanted == 0 && probe.before(self, id, instruction) {
                 return Some(Halt::Probe);
             }
@@ -322,15 +328,4 @@ impl<'a> Stepper<'a> {
         self.pages.restore(memory);
         (self.world, self.replay_cost) = (world.clone(), Duration::ZERO);
     }
-}
-
-/// A bit for each instruction of a block that the probe wants to see.
-#[inline]
-fn wanted(block: &Block, probe: &dyn Probe<'_>, serial: u64) -> u128 {
-    if block.wanted.get().0 != serial {
-        let bits =
-            block.instructions.iter().rfold(0, |bits, instruction| bits << 1 | u128::from(probe.wants(instruction)));
-        block.wanted.set((serial, bits));
-    }
-    block.wanted.get().1
 }

@@ -3,39 +3,15 @@
 
 use std::rc::Rc;
 
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 
 use super::weight::Scale;
 use super::world::{Next, Resident, Seat, World};
 use crate::launch::loaded::Loaded;
-use crate::machine::{Dispatch, Status, Wave};
-
-const STEPS_PER_TURN: u64 = 1 << 14;
-const STEPS_PER_ROUND: u64 = 1 << 12;
-const TURNS_PER_THOROUGH_LOOK: u32 = 32;
-const PATIENCE: u64 = 1 << 22;
-const POLL_BLOCKS: usize = 64;
-const MAX_RESIDENT_WAVES: usize = 1 << 14;
-const MAX_RESIDENT_BYTES: usize = 2 << 30;
-
-#[derive(Clone, Copy, Default)]
-struct Round {
-    steps: u64,
-    progressed: bool,
-    waited: bool,
-    worked: bool,
-}
-
-impl Round {
-    fn add(&mut self, other: Self) {
-        self.steps += other.steps;
-        self.progressed |= other.progressed;
-        self.waited |= other.waited;
-        self.worked |= other.worked;
-    }
-}
+use crate::machine::rounds::{Round, STEPS_PER_TURN, is_favoured, random_turn, resident_limit};
+use crate::machine::{Look, Status, Turn as Outcome};
 
 #[derive(Clone, Copy, Default)]
 enum Stage {
@@ -44,17 +20,10 @@ enum Stage {
     StartCluster,
     /// The turn of the wave that has this place in the cluster's order.
     Wave(usize),
-    /// A second turn for the first wave that was busy.
+    /// A second turn for the first wave that has long been busy.
     Favoured,
     EndCluster,
     EndRound,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Busy,
-    Paused,
-    Polling,
 }
 
 #[derive(Clone)]
@@ -63,22 +32,7 @@ struct Turn {
     /// The wave's steps when it began, and when it is over.
     start: u64,
     end: u64,
-    poll: Option<Poll>,
-}
-
-/// A look at whether a wave comes back to the same state.
-#[derive(Clone)]
-struct Poll {
-    start: Rc<Wave>,
-    blocks: usize,
-    /// The first time round, the loop may read a new value that still does not end it.
-    is_second: bool,
-}
-
-impl Poll {
-    fn new(wave: &Wave, is_second: bool) -> Self {
-        Self { start: Rc::new(wave.clone()), blocks: 0, is_second }
-    }
+    look: Option<Look>,
 }
 
 #[derive(Clone, Default)]
@@ -95,7 +49,7 @@ pub(super) struct Order {
     /// The rounds that the cluster has had in a row, and the present one.
     cluster_rounds: Round,
     cluster_round: Round,
-    first_busy: Option<usize>,
+    favoured: Option<usize>,
     turn: Option<Turn>,
     /// A turn that the user has put in, which goes first, and the wave's steps when it is over.
     extra: Option<(Seat, u64)>,
@@ -128,6 +82,14 @@ impl World {
         }
     }
 
+    /// The running wave's steps up to which `end_block` need not follow each block.
+    pub fn turn_end(&self) -> u64 {
+        match (self.order.extra, &self.order.turn) {
+            (Some((_, end)), _) | (None, &Some(Turn { end, look: None, .. })) => end,
+            _ => 0,
+        }
+    }
+
     /// Lets a wave run at once, if it can.
     pub fn put_first(&mut self, seat: Seat) {
         if self.order.turn.as_ref().is_some_and(|turn| turn.seat == seat) {
@@ -150,24 +112,12 @@ impl World {
     #[inline]
     fn judge_block(&mut self, seat: Seat) -> Option<Outcome> {
         let turn = self.order.turn.as_mut().expect("a wave runs only in a turn");
-        let wave = &self.residents[seat.resident].waves[seat.wave];
-        if let Some(poll) = &mut turn.poll {
-            poll.blocks += 1;
-            if !self.order.had_effect && matches!(wave.status, Status::Running | Status::Sleeping) {
-                if wave.has_state_of(&poll.start) {
-                    return Some(Outcome::Polling);
-                }
-                let is_thorough = wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK);
-                let is_over = poll.blocks == POLL_BLOCKS || (wave.pc == poll.start.pc && !is_thorough);
-                if !(is_over && poll.is_second) {
-                    if is_over {
-                        *poll = Poll::new(wave, true);
-                    }
-                    self.resident_mut(seat.resident).waves[seat.wave].status = Status::Running;
-                    return None;
-                }
+        let wave = &mut Rc::make_mut(&mut self.residents[seat.resident]).waves[seat.wave];
+        if let Some(look) = &mut turn.look {
+            if look.verdict(wave, self.order.had_effect)? {
+                return Some(Outcome::Polling);
             }
-            turn.poll = None;
+            turn.look = None;
         }
         if wave.status != Status::Running {
             Some(Outcome::Paused)
@@ -196,11 +146,10 @@ impl World {
 
     fn start_turn(&mut self, wave: usize, length: u64) {
         let seat = Seat { resident: self.order.resident, wave };
-        let Wave { steps, status, .. } = self.residents[seat.resident].waves[wave];
+        let waiting = &self.residents[seat.resident].waves[wave];
+        let (steps, look) = (waiting.steps, Look::is_due(waiting).then(|| Look::new(waiting)));
         if self.wake(seat) {
-            let may_poll = steps > 0 && matches!(status, Status::Running | Status::Sleeping);
-            let poll = may_poll.then(|| Poll::new(&self.residents[seat.resident].waves[wave], false));
-            self.order.turn = Some(Turn { seat, start: steps, end: steps.saturating_add(length), poll });
+            self.order.turn = Some(Turn { seat, start: steps, end: steps.saturating_add(length), look });
             self.order.had_effect = false;
         }
     }
@@ -214,10 +163,8 @@ impl World {
         if let Stage::EndCluster = order.stage {
             order.cluster_round.steps += steps;
         } else {
-            let progressed = outcome != Outcome::Polling;
-            let waited = !progressed || wave.status == Status::Sleeping;
-            order.cluster_round.add(Round { steps, progressed, waited, worked: progressed && !waited });
-            order.first_busy = order.first_busy.or((outcome == Outcome::Busy).then_some(seat.wave));
+            order.cluster_round.add(Round::of_turn(outcome, wave, steps));
+            order.favoured = order.favoured.or(is_favoured(wave).then_some(seat.wave));
         }
     }
 
@@ -240,14 +187,14 @@ impl World {
                 Stage::Wave(place) if place == self.residents[0].waves.len() => self.order.stage = Stage::Favoured,
                 Stage::Wave(place) => {
                     let order = &mut self.order;
-                    let length = order.random.as_mut().map_or(STEPS_PER_TURN, |random| 1 << random.random_range(0..14));
+                    let length = order.random.as_mut().map_or(STEPS_PER_TURN, random_turn);
                     let wave = order.shuffled.get(order.resident).map_or(place, |waves| waves[place]);
                     order.stage = Stage::Wave(place + 1);
                     self.start_turn(wave, length);
                 }
                 Stage::Favoured => {
                     self.order.stage = Stage::EndCluster;
-                    if let Some(wave) = self.order.first_busy {
+                    if let Some(wave) = self.order.favoured {
                         self.start_turn(wave, self.order.cluster_round.steps);
                     }
                 }
@@ -263,20 +210,20 @@ impl World {
         if let Some(random) = &mut order.random {
             Rc::make_mut(&mut order.shuffled[order.resident]).shuffle(random);
         }
-        (order.cluster_round, order.first_busy, order.stage) = (Round::default(), None, Stage::Wave(0));
+        (order.cluster_round, order.favoured, order.stage) = (Round::default(), None, Stage::Wave(0));
     }
 
     /// Tells whether the cluster can go on. The oldest comes last, and gets as long as the others had together.
     fn end_cluster(&mut self) -> bool {
         let order = &mut self.order;
-        let Round { progressed, waited, worked, .. } = order.cluster_round;
+        let Round { progressed, waited, .. } = order.cluster_round;
         let has_ended = self.residents[order.resident].has_ended();
         if !progressed && !waited && !has_ended {
             return false;
         }
         order.cluster_rounds.add(order.cluster_round);
         order.stage = Stage::StartCluster;
-        if order.cluster_rounds.steps < STEPS_PER_ROUND && worked && !waited && !has_ended {
+        if !has_ended && order.cluster_round.repeats(order.cluster_rounds.steps) {
             return true;
         }
         let rounds = std::mem::take(&mut order.cluster_rounds);
@@ -291,11 +238,11 @@ impl World {
 
     /// Tells whether anything happened.
     fn end_round(&mut self, loaded: &Loaded<'_>, scale: &Scale) -> bool {
-        let Round { steps, mut progressed, waited, worked } = self.order.round;
+        let Round { steps, mut progressed, .. } = self.order.round;
         self.order.steps_with_none_ending += steps;
         if self.retire() {
             (self.order.steps_with_none_ending, progressed) = (0, true);
-        } else if (waited && !worked) || self.order.steps_with_none_ending > PATIENCE {
+        } else if self.order.round.calls_for_more(self.order.steps_with_none_ending) {
             progressed |= self.admit(self.residents.len(), loaded, scale);
             self.order.steps_with_none_ending = 0;
         }
@@ -323,12 +270,4 @@ impl World {
         let last = self.residents.extract_if(.., |resident| resident.has_ended()).last();
         last.map(|last| self.retired = Some(last)).is_some()
     }
-}
-
-fn resident_limit(dispatch: &Dispatch) -> usize {
-    let (groups, lanes) = (dispatch.groups_per_cluster(), dispatch.target.wave_size().lanes());
-    let waves = groups * dispatch.waves_per_group();
-    let lane_bytes = 4 * dispatch.descriptor.vgpr_count() as usize + dispatch.scratch_bytes as usize;
-    let bytes = waves * lanes * lane_bytes + groups * dispatch.lds_bytes as usize;
-    (MAX_RESIDENT_WAVES / waves).min(MAX_RESIDENT_BYTES / bytes).max(1)
 }

@@ -173,7 +173,7 @@ impl<'a> Stepper<'a> {
         let found = self.findings.iter().take_while(|(time, _)| *time < self.time());
         let findings: Vec<_> = found.map(|(_, finding)| finding.clone()).collect();
         let found_more = findings.len() >= Checks::MAX_FINDINGS;
-        Run { findings, found_more, steps: self.time(), approximate: self.code.approximations.clone() }
+        Run { findings, found_more, steps: self.time(), approximate: self.code.program.approximations() }
     }
 
     /// Where a lane's flat pointer leads.

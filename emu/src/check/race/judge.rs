@@ -7,6 +7,8 @@ use super::cells::{Cell, Event, Staleness, What};
 use super::clock::{Clock, Flags};
 use super::report::{self, Gap};
 use super::site::{Scope, Site};
+use super::spare::Spare;
+use crate::Kind;
 use crate::check::Findings;
 use crate::lower::Program;
 use crate::observer::{Access, AccessKind, Space, Step};
@@ -49,7 +51,7 @@ impl Judge<'_> {
         (access, address): (&Access, u64),
         staleness: Staleness,
         step: &Step<'_>,
-        findings: &mut Findings,
+        (findings, spares): (&mut Findings, &mut [Spare]),
     ) {
         for earlier in cell.conflicts(event).filter(|&earlier| !self.is_near(earlier)) {
             let is_harmless = || access.kind == AccessKind::Store { changed: false } && earlier.what().is_store();
@@ -57,16 +59,25 @@ impl Judge<'_> {
                 && !is_harmless()
                 && !self.is_synchronisation(earlier, event, access.space)
             {
-                report::race(
-                    self.code,
-                    [earlier, event],
-                    gap,
-                    &access.lane_at(address + event.first_byte()),
-                    step,
-                    findings,
-                );
+                let (pair, cause) = ([earlier, event], report::cause(earlier, step, findings));
+                let describe = |findings: &Findings| {
+                    report::race(self.code, pair, gap, &access.lane_at(address + event.first_byte()), step, findings)
+                };
+                match self.spare_wave(pair, spares) {
+                    Some(spare) => spares[spare].hold(cause, || describe(findings)),
+                    None => findings.report(Kind::Race, cause, describe),
+                }
             }
         }
+    }
+
+    /// The place in the cluster of a wave whose part in a race is a load that it may only repeat.
+    fn spare_wave(&self, mut pair: [Event; 2], spares: &[Spare]) -> Option<usize> {
+        pair.sort_by_key(|event| event.what());
+        let place =
+            |event: Event| self.members.contains(&event.wave).then(|| (event.wave - self.cluster.start) as usize);
+        let (reader, writer) = (place(pair[0])?, place(pair[1])?);
+        (pair[0].what() == What::Load && spares[reader].only_repeats(pair[0].id(), &spares[writer])).then_some(reader)
     }
 
     /// What is missing between an event that is not near and a later one.

@@ -23,6 +23,7 @@ mod judge;
 mod progress;
 mod report;
 mod site;
+mod spare;
 
 use std::ops::Range;
 
@@ -33,6 +34,7 @@ use self::clock::{Clock, Flags, Knowledge, Time, Times};
 use self::judge::Judge;
 use self::progress::Progress;
 use self::site::{Effect, Site};
+use self::spare::Spare;
 use super::{Checker, Findings, State};
 use crate::lower::Program;
 use crate::machine::{BarrierId, Cluster, Dispatch, Phase, Wave};
@@ -64,6 +66,7 @@ pub(super) struct ClusterState {
     /// The numbers of its waves.
     waves: Range<u32>,
     progress: Vec<Progress>,
+    spares: Vec<Spare>,
     groups: Vec<GroupState>,
     /// By workgroup, which is 0 for the cluster's own.
     barriers: FxHashMap<(usize, BarrierId), Arrivals>,
@@ -174,6 +177,11 @@ impl<'a> Races<'a> {
         let site = &self.sites[step.id];
         let is_shared =
             |access: &&Access| access.reach == Reach::Inside && !matches!(access.space, Space::Scratch { .. });
+        for access in
+            [step.accesses.iter().find(is_shared), step.accesses.iter().rfind(is_shared)].into_iter().flatten()
+        {
+            cluster.spares[(wave.number - cluster.waves.start) as usize].follow(step.id, access, findings);
+        }
         let is_at_start = |access: &Access| access.is_uniform() && access.address == step.accesses[0].address;
         let is_lone = site.can_be_flag && step.accesses.iter().all(is_at_start);
         let writes_flag = step.accesses.last().is_some_and(|last| What::of(last, is_lone).is_flag());
@@ -193,7 +201,7 @@ impl<'a> Races<'a> {
             shadow.visit(access, site, event.what().is_flag(), |cell, event_bytes, address, staleness| {
                 let event = event.on(event_bytes);
                 if !judge.is_plain(cell, event) {
-                    judge.compare(cell, event, (access, address), staleness, step, findings);
+                    judge.compare(cell, event, (access, address), staleness, step, (findings, &mut cluster.spares));
                     judge.synchronise(cell, event, access.space, (flags, address), release.as_ref(), &mut learned);
                 }
                 cell.record(event, |earlier| judge.precedes(earlier), &judge.members);
@@ -234,6 +242,7 @@ impl Checker for Races<'_> {
         ClusterState {
             waves: wave_numbers(cluster),
             progress: vec![Progress::default(); wave_numbers(cluster).len()],
+            spares: vec![Spare::default(); wave_numbers(cluster).len()],
             groups: cluster.groups.iter().map(|_| GroupState::default()).collect(),
             barriers: FxHashMap::default(),
         }

@@ -4,11 +4,11 @@ use wavetank_isa::{Family, Generation, Target};
 
 use super::cells::{Event, What};
 use super::site::needs_write_back;
-use crate::Kind;
 use crate::check::Findings;
 use crate::finding::Stop;
 use crate::lower::Program;
 use crate::observer::{Access, Space, Step};
+use crate::{Finding, Kind};
 
 /// What two accesses lack.
 #[derive(Clone, Copy)]
@@ -63,7 +63,14 @@ fn noun(event: Event) -> &'static str {
     }
 }
 
-/// Two instructions are one report, whichever came first.
+/// The addresses of two instructions, which are one report whichever came first.
+pub(super) type Cause = [u64; 2];
+
+pub(super) fn cause(earlier: Event, step: &Step<'_>, findings: &Findings) -> Cause {
+    let addresses = [findings.address(earlier.id()), step.address];
+    [addresses[0].min(addresses[1]), addresses[0].max(addresses[1])]
+}
+
 #[cold]
 pub(super) fn race(
     code: &Program<'_>,
@@ -71,22 +78,15 @@ pub(super) fn race(
     gap: Gap,
     access: &Access,
     step: &Step<'_>,
-    findings: &mut Findings,
-) {
-    let mut cause = [findings.address(earlier.id()), step.address];
-    cause.sort_unstable();
-    findings.report(Kind::Race, cause, |findings| {
-        let memory = if access.space == Space::Global { "global memory" } else { "LDS" };
-        let message = format!("this {} of {memory} {} {}", noun(event), gap.describe(), noun(earlier));
-        let mut finding = Stop::new(Kind::Race, message).with_help(gap.help(code.dispatch.target)).at(step.place());
-        finding.lanes = access.lane.map(|lane| 1 << lane);
-        let per_group = code.dispatch.waves_per_group() as u32;
-        let place = findings.place(
-            earlier.id(),
-            code.dispatch.group_id((earlier.wave / per_group).into()),
-            (earlier.wave % per_group) as usize,
-        );
-        finding.related.push((format!("the other {} of {}", noun(earlier), access.describe_place(code.memory)), place));
-        finding
-    });
+    findings: &Findings,
+) -> Box<Finding> {
+    let memory = if access.space == Space::Global { "global memory" } else { "LDS" };
+    let message = format!("this {} of {memory} {} {}", noun(event), gap.describe(), noun(earlier));
+    let mut finding = Stop::new(Kind::Race, message).with_help(gap.help(code.dispatch.target)).at(step.place());
+    finding.lanes = access.lane.map(|lane| 1 << lane);
+    let per_group = code.dispatch.waves_per_group() as u32;
+    let group = code.dispatch.group_id((earlier.wave / per_group).into());
+    let place = findings.place(earlier.id(), group, (earlier.wave % per_group) as usize);
+    finding.related.push((format!("the other {} of {}", noun(earlier), access.describe_place(code.memory)), place));
+    finding
 }

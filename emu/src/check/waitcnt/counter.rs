@@ -155,6 +155,10 @@ impl Wait {
         Self { counter, count: 0, queue: Some(queue) }
     }
 
+    pub fn empties_counter(self) -> bool {
+        self.count == 0 && self.queue.is_none()
+    }
+
     /// Were the instruction still in flight, all the younger ones of its queue would be too.
     #[inline]
     pub fn retires(self, ticket: Ticket, younger: u8) -> bool {

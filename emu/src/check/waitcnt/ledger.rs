@@ -6,12 +6,15 @@ use wavetank_isa::{Generation, Inst, Target};
 
 use super::counter::{self, Counter, Queue, Ticket, Wait};
 use crate::check::Facts;
-use crate::machine::Mode;
+use crate::machine::{Mode, lanes_of};
 
 const COUNTERS: usize = Counter::VmVsrc as usize + 1;
 const QUEUES: usize = Queue::Matrix as usize + 1;
+/// The counters of earlier stages of an access, which a wait for its completion lowers too.
+const STAGES: [Counter; 2] = [Counter::X, Counter::VmVsrc];
 
 /// What an instruction does to the counters.
+#[derive(Clone)]
 pub(crate) struct Marks {
     waits: Vec<Wait>,
     /// Each with its counter's limit.
@@ -43,6 +46,37 @@ pub(crate) struct Issue {
     pub step: u64,
 }
 
+/// What a whole block does to the counters, outside expert mode. Steps count from the block's start.
+///
+/// Whether an entry lasts depends only on what comes after it. So a block always leaves the same entries of its own.
+pub(crate) struct Passage {
+    marks: Vec<(Marks, Issue)>,
+    /// A bit for each counter whose older entries it may retire, and for each where it retires them all.
+    disturbed: u64,
+    emptied: u64,
+    /// Its own that are still in flight at its end, each with its counter's limit.
+    left: Vec<(Ticket, u8, Issue)>,
+}
+
+fn bits(counters: impl IntoIterator<Item = Counter>) -> u64 {
+    counters.into_iter().fold(0, |bits, counter| bits | 1 << counter as u32)
+}
+
+impl Passage {
+    pub fn new(mut marks: Vec<(Marks, Issue)>, target: Target) -> Self {
+        marks.retain(|(marks, _)| marks.always_count());
+        let mut alone = Ledger::default();
+        marks.iter().for_each(|(marks, issue)| alone.step(marks, *issue, false));
+        let left = alone.0.iter().flatten().map(|&(ticket, issue)| (ticket, ticket.counter.limit(target), issue));
+        let waits = || marks.iter().flat_map(|(marks, _)| &marks.waits);
+        let raised = bits(marks.iter().flat_map(|(marks, _)| &marks.tickets).map(|(ticket, _)| ticket.counter));
+        let waited = bits(waits().map(|wait| wait.counter));
+        let disturbed = if waited == 0 { 0 } else { waited | raised & bits(STAGES) };
+        let emptied = bits(waits().filter(|wait| wait.empties_counter()).map(|wait| wait.counter));
+        Self { disturbed, emptied, left: left.collect(), marks }
+    }
+}
+
 /// For each counter, oldest first.
 #[derive(Clone, Default)]
 pub(crate) struct Ledger([VecDeque<(Ticket, Issue)>; COUNTERS]);
@@ -56,11 +90,40 @@ impl Ledger {
             }
         }
         for &(ticket, limit) in marks.tickets.iter().filter(|(ticket, _)| is_expert || !ticket.counter.is_expert()) {
-            let entries = &mut self.0[ticket.counter as usize];
-            if entries.len() >= limit.into() {
-                entries.pop_front();
-            }
-            entries.push_back((ticket, issue));
+            self.add(ticket, limit, issue);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, ticket: Ticket, limit: u8, issue: Issue) {
+        let entries = &mut self.0[ticket.counter as usize];
+        if entries.len() >= limit.into() {
+            entries.pop_front();
+        }
+        entries.push_back((ticket, issue));
+    }
+
+    /// Those of some counters that have entries.
+    #[inline]
+    fn occupied(&self, counters: u64) -> u64 {
+        lanes_of(counters).fold(0, |bits, counter| bits | u64::from(!self.0[counter].is_empty()) << counter)
+    }
+
+    #[inline]
+    pub fn is_unchanged_by(&self, passage: &Passage) -> bool {
+        passage.left.is_empty() && self.occupied(passage.disturbed) == 0
+    }
+
+    /// As `step` for each instruction of a block that the wave entered after `steps`.
+    pub fn pass(&mut self, passage: &Passage, steps: u64) {
+        let placed = |issue: Issue| Issue { step: steps + issue.step, ..issue };
+        let met = self.occupied(passage.disturbed);
+        let met = if met == 0 { 0 } else { met | self.occupied(bits(STAGES)) };
+        if met & !passage.emptied == 0 {
+            lanes_of(met).for_each(|counter| self.0[counter].clear());
+            passage.left.iter().for_each(|&(ticket, limit, issue)| self.add(ticket, limit, placed(issue)));
+        } else {
+            passage.marks.iter().for_each(|(marks, issue)| self.step(marks, placed(*issue), false));
         }
     }
 
@@ -75,8 +138,7 @@ impl Ledger {
             !is_retired
         });
         // An access that is complete has read its sources and been translated, and so have those before it.
-        let stages = [Counter::X, Counter::VmVsrc];
-        for stage in stages.into_iter().filter(|_| !stages.contains(&wait.counter)) {
+        for stage in STAGES.into_iter().filter(|_| !STAGES.contains(&wait.counter)) {
             let entries = &mut self.0[stage as usize];
             if let Some(&(done, last)) = entries.iter().find(|(_, issue)| Some(issue.step) == newest) {
                 entries.retain(|&(ticket, issue)| ticket != done || issue.step > last.step);

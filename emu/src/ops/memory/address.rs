@@ -4,7 +4,6 @@ use wavetank_isa::{Encoding, Family, Modifier, Role};
 
 use super::Name;
 use super::buffer::Buffer;
-use super::row::rises_by_halves;
 use crate::Simd;
 use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
@@ -168,24 +167,8 @@ impl Addressing {
         Some((register, offset as u32))
     }
 
-    /// The first address of each half of a row, if each lane's `bytes` follow the last one's there. They are global
-    /// addresses if they are in a region.
-    #[inline(always)]
-    pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<[u64; 2]> {
-        let sum = match &self.rule {
-            Rule::Global(sum) | Rule::Flat(sum) | Rule::SharedFlat(sum) => sum,
-            Rule::Buffer(buffer) => return buffer.consecutive(wave, row, bytes),
-            Rule::Lds(_) | Rule::Scratch(_) => return None,
-        };
-        let (first, dwords) = sum.per_lane.registers()?;
-        let lows = rising(wave.row(first, row), if sum.scale == 1 { bytes } else { 1 })?;
-        let highs = match sum.per_lane {
-            PerLane::Signed(_) => [(lows[0] as i32 >> 31) as u32, (lows[1] as i32 >> 31) as u32],
-            _ if dwords > 1 => rising(wave.row(first + 1, row), 0)?,
-            _ => [0; 2],
-        };
-        let own = |half: usize| (u64::from(lows[half]) | u64::from(highs[half]) << 32).wrapping_mul(sum.scale.into());
-        Some([sum.start(wave).wrapping_add(own(0)), sum.start(wave).wrapping_add(own(1))])
+    pub fn buffer(&self) -> Option<&Buffer> {
+        if let Rule::Buffer(buffer) = &self.rule { Some(buffer) } else { None }
     }
 
     /// For accesses of `bytes` bytes.
@@ -202,15 +185,6 @@ impl Addressing {
             },
         )
     }
-}
-
-/// The first value of each half, if each is `step` more than the last there, and they do not wrap round as signed or
-/// unsigned numbers.
-#[inline(always)]
-pub(super) fn rising(values: &[u32; ROW_LANES], step: u32) -> Option<[u32; 2]> {
-    const HALF: usize = ROW_LANES / 2;
-    let wraps = (values[0] ^ values[HALF - 1] | values[HALF] ^ values[ROW_LANES - 1]) >> 31 != 0;
-    (rises_by_halves(values, step) && !wraps).then_some([values[0], values[HALF]])
 }
 
 /// Turns the offsets of some lanes into addresses in their scratch.
@@ -250,6 +224,7 @@ fn shared_flat(mut addresses: Addresses) -> Addresses {
 }
 
 /// `base + offset + scale × the lane's own part`.
+#[derive(Clone, Copy)]
 pub(super) struct Sum {
     pub base: Scalar,
     base_mask: u64,
@@ -258,6 +233,7 @@ pub(super) struct Sum {
     pub scale: u32,
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum PerLane {
     Number,
     Unsigned(Vreg),
@@ -294,7 +270,7 @@ impl Sum {
     }
 
     #[inline(always)]
-    fn start(&self, wave: &Wave) -> u64 {
+    pub fn start(&self, wave: &Wave) -> u64 {
         (self.base.read(wave) & self.base_mask).wrapping_add(self.offset)
     }
 

@@ -5,7 +5,8 @@ use std::array::from_fn;
 use wavetank_isa::{Family, Generation, Modifier, Role, Target};
 
 use super::Name;
-use super::address::{Addresses, Interleave, lanes_where, rising};
+use super::address::{Addresses, Interleave, lanes_where};
+use super::row::Rise;
 use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
 use crate::machine::{ROW_LANES, Sreg, Vreg, Wave};
@@ -118,6 +119,7 @@ impl Limits {
 }
 
 /// The operands of a buffer instruction.
+#[derive(Clone)]
 pub(super) struct Buffer {
     descriptor: Sreg,
     index: Option<Vreg>,
@@ -181,10 +183,10 @@ impl Buffer {
         cut(addresses, bytes, room)
     }
 
-    /// As for `Addressing`, and only if every lane passes the range check.
+    /// The address of each half of a row, if each lane's `bytes` follow the last one's there, and pass the range check.
     #[inline(always)]
     pub fn consecutive(&self, wave: &Wave, row: usize, bytes: u32) -> Option<[u64; 2]> {
-        let firsts = rising(wave.row(self.lane_offset?, row), bytes)?;
+        let firsts = Rise::by(bytes).firsts(wave.row(self.lane_offset?, row))?;
         let (descriptor, scalar_offset) = (self.descriptor(wave), u64::from(self.scalar_offset.read(wave) as u32));
         let end = self.linear_end(&descriptor, self.limits(&descriptor, self.stride(&descriptor), scalar_offset))?;
         let (base, shared_offset, offset_mask) = self.origin(&descriptor, scalar_offset);

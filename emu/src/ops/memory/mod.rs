@@ -13,6 +13,7 @@ mod copy;
 mod fault;
 mod format;
 mod formulas;
+mod lds;
 mod log;
 mod permute;
 mod port;
@@ -29,10 +30,12 @@ use std::sync::atomic::{Ordering, fence};
 
 pub(super) use formulas::formula;
 pub(crate) use formulas::plain_access;
+pub(crate) use lds::LdsLoads;
 pub(crate) use registers::keeps_other_half;
 pub(super) use scalar::lower as lower_scalar;
+pub(crate) use transfer::lds_load;
 pub(crate) use transpose::Transpose;
-use wavetank_isa::{Modifier, Role};
+use wavetank_isa::{Inst, Modifier, Role};
 
 use super::{Lowered, Op};
 use crate::finding::Stop;
@@ -56,6 +59,12 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Lowered {
         _ if name.has("store") => transfer::store(cx),
         _ => atomic::lower(cx),
     }
+}
+
+/// Whether an instruction reads memory into registers, and does nothing else.
+pub(crate) fn only_loads(inst: &Inst) -> bool {
+    let name = Name(inst.operation());
+    name.has("load") && !name.has("lds") && inst.modifier(Modifier::Lds) == 0 && inst.operand(Role::Dst).is_some()
 }
 
 /// There are no caches, but workgroups run on threads, so the guest's fences must be the host's too.

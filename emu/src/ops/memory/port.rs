@@ -286,9 +286,9 @@ impl<'m, 'a> Port<'m, 'a> {
                     bytes.try_reserve_exact(len - bytes.len()).map_err(|_| Fault::HostMemory)?;
                     bytes.resize(len, 0);
                 }
-                bytes
+                &mut bytes[..]
             }
-            _ => &mut self.machine.cluster.groups[self.machine.wave.group].lds,
+            _ => &mut self.machine.cluster.groups[self.machine.wave.group].lds[..],
         };
         let inside = overlap(bytes.len(), span.address, span.len);
         Ok(&mut bytes[inside])

@@ -8,7 +8,8 @@ use super::port::{Port, Tag};
 use super::{Name, Width, after_earlier_stores, host_fence, update};
 use crate::finding::Stop;
 use crate::lower::{Lowering, Scalar};
-use crate::machine::{Sreg, Wave};
+use crate::machine::{Machine, Sreg, Wave};
+use crate::memory::Hint;
 use crate::observer::{AccessKind, Peer};
 use crate::ops::{Compile, Lowered, Op};
 
@@ -79,28 +80,39 @@ impl Addressing {
 
 fn load(cx: &Lowering<'_>) -> Lowered {
     let (width, destination) = (Width::of(cx)?, cx.scalar_destination(Role::Dst)?);
-    let (addressing, tag) = (Addressing::of(cx, width.bytes)?, Tag::of_wave(Peer::Operand(Role::Dst), 0));
+    let (addressing, hint) = (Addressing::of(cx, width.bytes)?, Hint::default());
     Ok(Op::machine(move |machine| {
         let (address, in_range) = addressing.locate(machine.wave);
         if machine.accesses.is_none()
             && in_range == 4 * width.dwords() as usize
-            && let Some(bytes) = machine.memory.region_from(address).and_then(|region| region.get(address, in_range))
+            && let Some(bytes) =
+                machine.memory.region_at(address, &hint).and_then(|region| region.get(address, in_range))
             && let Some(registers) = machine.wave.scalars_mut().get_mut(usize::from(destination.0)..)
         {
             bytes.read(bytemuck::cast_slice_mut(&mut registers[..in_range / 4]));
             return Ok(());
         }
-        let mut values = [0; 16];
-        Port::open(machine, |port| {
-            if in_range > 0 {
-                port.read_widened(address, &mut bytemuck::cast_slice_mut(&mut values)[..in_range], tag);
-            }
-            skip_rest(port, AccessKind::Load, (address, in_range), width, tag);
-        })?;
-        values[0] = width.extend(values[0]);
-        (0..width.dwords()).zip(values).for_each(|(dword, value)| machine.wave[destination + dword] = value);
-        Ok(())
+        load_through_port(machine, (address, in_range), width, destination)
     }))
+}
+
+#[inline(never)]
+fn load_through_port(
+    machine: &mut Machine<'_>,
+    (address, in_range): (u64, usize),
+    width: Width,
+    destination: Sreg,
+) -> Result<(), Stop> {
+    let (mut values, tag) = ([0; 16], Tag::of_wave(Peer::Operand(Role::Dst), 0));
+    Port::open(machine, |port| {
+        if in_range > 0 {
+            port.read_widened(address, &mut bytemuck::cast_slice_mut(&mut values)[..in_range], tag);
+        }
+        skip_rest(port, AccessKind::Load, (address, in_range), width, tag);
+    })?;
+    values[0] = width.extend(values[0]);
+    (0..width.dwords()).zip(values).for_each(|(dword, value)| machine.wave[destination + dword] = value);
+    Ok(())
 }
 
 /// The compiled form of a load of whole dwords.

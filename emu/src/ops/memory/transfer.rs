@@ -1,13 +1,13 @@
 //! Plain loads and stores, in every address space.
 
-use std::hint::black_box;
-
-use wavetank_isa::{Modifier, Role};
+use wavetank_isa::{Encoding, Modifier, Role};
 
 use super::address::Addressing;
+use super::lds::{InLds, LdsLoads};
 use super::port::{Part, Port};
 use super::registers::{Tuple, Values, active_rows, keeps_other_half};
-use super::{Name, Width, accesses_per_lane, row};
+use super::row::{Consecutive, InGlobal};
+use super::{Name, Width, accesses_per_lane, plain_access};
 use crate::Simd;
 use crate::finding::Stop;
 use crate::lower::Lowering;
@@ -69,32 +69,64 @@ impl Transfer {
         lanes_of(chosen).map(|index| self.parts[index])
     }
 
+    /// Whether a full row may go without the port.
+    fn is_plain(&self) -> bool {
+        self.width.bytes >= 4 && !self.is_block
+    }
+
     /// Serves the full rows that `quickly` can, and the other rows through the port.
     fn into_op(
         self,
-        quickly: impl Fn(&Self, &mut Machine<'_>, usize) -> bool + Send + Sync + 'static,
+        quickly: impl Fn(&mut Machine<'_>, usize, Simd) -> bool + Send + Sync + 'static,
         slowly: Slowly,
     ) -> Op {
-        let is_plain = self.width.bytes >= 4 && !self.is_block;
         Op::vectorised(
             self.simd,
             #[inline(always)]
-            move |machine| {
-                // There are one or two rows, so the black boxes keep the compiler from preparing for many.
-                let mut row = 0;
-                while is_plain
-                    && machine.accesses.is_none()
-                    && machine.wave[Sreg::EXEC + row as u32] == u32::MAX
-                    && black_box(&quickly)(black_box(&self), machine, row)
-                {
-                    row += 1;
-                    if row == machine.wave.rows_per_register {
+            move |machine, simd| {
+                let mut served = 0;
+                if machine.accesses.is_none() && machine.wave[Sreg::EXEC] == u32::MAX && quickly(machine, 0, simd) {
+                    if machine.wave.rows_per_register == 1
+                        || machine.wave[Sreg::EXEC + 1] == u32::MAX && quickly(machine, 1, simd)
+                    {
                         return Ok(());
                     }
+                    served = 1;
                 }
-                self.through_port(machine, row, slowly)
+                self.through_port(machine, served, slowly)
             },
         )
+    }
+
+    /// The same for an access that is not to LDS. `finish` takes the addresses of a row's halves.
+    fn into_global_op(
+        self,
+        finish: impl Fn(&InGlobal, &mut Machine<'_>, usize, [u64; 2], Simd) -> bool + Send + Sync + 'static,
+        slowly: Slowly,
+    ) -> Op {
+        let (access, bytes) = (InGlobal::new(self.parts[0].1), self.width.bytes);
+        let sum = self.addressing.linear().filter(|&(_, is_lds)| !is_lds && self.is_plain());
+        if let Some(addresses) = sum.and_then(|(&sum, _)| Consecutive::new(sum, bytes)) {
+            self.into_op(
+                #[inline(always)]
+                move |machine, row, simd| match addresses.starts(machine.wave, row) {
+                    Some(starts) => finish(&access, machine, row, starts, simd),
+                    None => false,
+                },
+                slowly,
+            )
+        } else if let Some(buffer) = self.addressing.buffer().filter(|_| self.is_plain()).cloned() {
+            self.into_op(
+                #[inline(always)]
+                move |machine, row, simd| match buffer.consecutive(machine.wave, row, bytes) {
+                    Some(starts) => finish(&access, machine, row, starts, simd),
+                    None => false,
+                },
+                slowly,
+            )
+        } else {
+            Op::machine(move |machine| self.through_port(machine, 0, slowly))
+        }
     }
 
     #[inline(never)]
@@ -103,15 +135,12 @@ impl Transfer {
         Port::open(machine, |port| rest.for_each(|(row, lanes)| serve(self, port, row, lanes)))
     }
 
-    /// Each dword that a lane moves: its offset from the lane's address, and its register.
-    fn in_lds(&self) -> Option<row::InLds> {
-        let (addresses, offset) = self.addressing.in_lds()?;
+    fn in_lds(&self) -> Option<InLds> {
+        let (addresses, offset) = self.addressing.in_lds().filter(|_| self.is_plain())?;
         let dwords = |&(part, Tuple { first, dwords, .. }): &(Part, Tuple)| {
             (0..dwords).map(move |dword| (offset + part.offset + 4 * dword, first + dword))
         };
-        let dwords: Box<[_]> = self.parts.iter().flat_map(dwords).collect();
-        let reach = dwords.iter().map(|&(offset, _)| offset as usize + 4).max()?;
-        Some(row::InLds { addresses, dwords, reach, is_single: self.width.bytes == 4, simd: self.simd })
+        InLds::new(addresses, self.parts.iter().flat_map(dwords).collect(), self.width.bytes == 4)
     }
 
     fn load(&self, port: &mut Port<'_, '_>, row: usize, lanes: u32) {
@@ -150,43 +179,39 @@ impl Transfer {
 
 pub(super) fn load(cx: &Lowering<'_>) -> Lowered {
     let transfer = Transfer::of(cx, true)?;
-    let (destination, slowly) = (transfer.parts[0].1, Transfer::load);
     let load = match transfer.in_lds() {
         Some(access) => transfer.into_op(
             #[inline(always)]
-            move |_, machine, row| access.load(machine, row),
-            slowly,
+            move |machine, row, simd| access.load(machine, row, simd),
+            Transfer::load,
         ),
-        None => transfer.into_op(
+        None => transfer.into_global_op(
             #[inline(always)]
-            move |transfer, machine, row| match transfer.addressing.consecutive(machine.wave, row, transfer.width.bytes)
-            {
-                Some(starts) => row::load_global(machine, row, starts, destination),
-                None => false,
-            },
-            slowly,
+            |access, machine, row, starts, simd| access.load(machine, row, starts, simd),
+            Transfer::load,
         ),
     };
     with_status(cx, load)
 }
 
+/// A load from LDS in a form that can be joined to others.
+pub(crate) fn lds_load(cx: &Lowering<'_>) -> Option<LdsLoads> {
+    let is_load = cx.inst.encoding() == Encoding::Ds && plain_access(cx) == Some(true);
+    LdsLoads::of(is_load.then(|| Transfer::of(cx, true))?.ok()?.in_lds()?)
+}
+
 pub(super) fn store(cx: &Lowering<'_>) -> Lowered {
     let transfer = Transfer::of(cx, false)?;
-    let (source, slowly) = (transfer.parts[0].1, Transfer::store);
     Ok(match transfer.in_lds() {
         Some(access) => transfer.into_op(
             #[inline(always)]
-            move |_, machine, row| access.store(machine, row),
-            slowly,
+            move |machine, row, _| access.store(machine, row),
+            Transfer::store,
         ),
-        None => transfer.into_op(
+        None => transfer.into_global_op(
             #[inline(always)]
-            move |transfer, machine, row| match transfer.addressing.consecutive(machine.wave, row, transfer.width.bytes)
-            {
-                Some(starts) => row::store_global(machine, row, starts, source),
-                None => false,
-            },
-            slowly,
+            |access, machine, row, starts, simd| access.store(machine, row, starts, simd),
+            Transfer::store,
         ),
     })
 }

@@ -19,8 +19,7 @@ struct Request {
 pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
     Some(match cx.name {
         "s_barrier" => Ok(cx.last(Op::machine(|machine| {
-            signal(machine, Request { barrier: choose(machine, WORKGROUP), members: 0 });
-            wait(machine, WORKGROUP);
+            meet_workgroup(machine);
             Ok(())
         }))),
         "s_barrier_wait" => {
@@ -57,6 +56,13 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
         }),
         _ => return None,
     })
+}
+
+/// Signals the workgroup's barrier, and waits at it.
+#[inline(always)]
+pub(crate) fn meet_workgroup(machine: &mut Machine<'_>) {
+    signal(machine, Request { barrier: choose(machine, WORKGROUP), members: 0 });
+    wait(machine, WORKGROUP);
 }
 
 fn on_request(cx: &Lowering<'_>, run: impl Fn(&mut Machine<'_>, Request) + Send + Sync + 'static) -> Lowered {

@@ -6,6 +6,7 @@ mod control;
 mod formulas;
 mod state;
 
+pub(crate) use barrier::meet_workgroup;
 pub(super) use formulas::formula;
 pub(crate) use formulas::{Flow, branch_label, can_pass, flow};
 

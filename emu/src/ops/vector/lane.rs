@@ -53,6 +53,9 @@ pub(crate) trait Lane: Copy + Send + Sync + 'static {
     fn to_dwords(self) -> [u32; 2];
 }
 
+/// The low and the high dword of a value. To join them takes a vector unit longer than most arithmetic on them does.
+pub(crate) type Halves = [u32; 2];
+
 // Rust cannot abstract over `as`, and these differ in nothing else.
 macro_rules! lanes {
     ($($ty:ty, $kind:ident, $from:expr, $to:expr;)*) => {$(
@@ -83,6 +86,7 @@ lanes! {
     i32, B32, |bits| bits as i32, |x| (x as u32).into();
     u64, B64, |bits| bits, |x| x;
     i64, B64, |bits| bits as i64, |x| x as u64;
+    Halves, B64, |bits| [bits as u32, (bits >> 32) as u32], |x| u64::from(x[0]) | u64::from(x[1]) << 32;
     f16, F16, |bits| f16::from_bits(bits as u16), |x| x.to_bits().into();
     bf16, Bf16, |bits| bf16::from_bits(bits as u16), |x| x.to_bits().into();
     f32, F32, |bits| f32::from_bits(bits as u32), |x| x.to_bits().into();
@@ -284,14 +288,28 @@ pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>
 }
 
 fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(row: impl Fn(&mut Wave, &Slots) + Shareable) -> Operation {
-    let kernel = Kernel::new(
+    const fn is_common(kind: Kind) -> bool {
+        matches!(kind, Kind::Absent | Kind::Mask | Kind::B32 | Kind::F32)
+    }
+    let step = as_step(
         #[inline(always)]
-        move |wave: &mut Wave, slots: &Slots| {
+        move |wave, slots| {
             slots.fill_splat(wave);
             row(wave, slots);
         },
     );
+    // Loops for lockstep would double the time that the other operations take to build.
+    let kernel = if const { is_common(A::KIND) && is_common(B::KIND) && is_common(R::Value::KIND) } {
+        Kernel::with_loops(step)
+    } else {
+        Kernel::new(step)
+    };
     Operation { kernel, signature: Signature::of::<A, B, C, D, R>(), formula: None }
+}
+
+/// Only an argument can be marked to be inlined.
+fn as_step<F: Fn(&mut Wave, &Slots)>(step: F) -> F {
+    step
 }
 
 /// Reads all inputs of a row before it writes, so an output may be an input too. Gives whether it wrote, which it does

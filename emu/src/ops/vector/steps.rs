@@ -23,6 +23,11 @@ impl Step {
     pub fn run(&self, wave: &mut Wave) {
         self.0.run(wave, &self.1);
     }
+
+    #[inline(always)]
+    pub fn run_each(&self, waves: &mut [&mut Wave]) {
+        self.0.run_each(waves, &self.1);
+    }
 }
 
 /// An instruction that works on the wave alone, and cannot fail.

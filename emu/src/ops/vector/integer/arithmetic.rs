@@ -2,8 +2,9 @@
 
 use wavetank_isa::Modifier;
 
+use super::bits::shifted_left;
 use crate::lower::Lowering;
-use crate::ops::vector::lane::{Operation, binary, rare, ternary};
+use crate::ops::vector::lane::{Halves, Operation, binary, rare, ternary};
 
 pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
     cx.flag(Modifier::Clamp).then(|| saturating(name)).flatten().or_else(|| wrapping(name))
@@ -17,7 +18,7 @@ fn wrapping(name: &str) -> Option<Operation> {
         "v_add_nc_u32" | "v_add_nc_i32" => binary(u32::wrapping_add),
         "v_sub_nc_u32" | "v_sub_nc_i32" => binary(u32::wrapping_sub),
         "v_subrev_nc_u32" => binary(|a: u32, b: u32| b.wrapping_sub(a)),
-        "v_add_nc_u64" => binary(u64::wrapping_add),
+        "v_add_nc_u64" => binary(sum),
         "v_sub_nc_u64" => binary(u64::wrapping_sub),
         "v_add_co_u32" => binary(|a, b| add(a, b, false)),
         "v_sub_co_u32" => binary(|a, b| subtract(a, b, false)),
@@ -30,9 +31,7 @@ fn wrapping(name: &str) -> Option<Operation> {
         "v_add_lshl_u32" => ternary(|a: u32, b: u32, by: u32| a.wrapping_add(b) << (by & 31)),
         "v_lshl_add_u32" => ternary(|a: u32, by: u32, c: u32| (a << (by & 31)).wrapping_add(c)),
         // The guides say that a count above 4 is taken as 0.
-        "v_lshl_add_u64" => {
-            ternary(|a: u64, by: u32, c: u64| (a << if by & 7 > 4 { 0 } else { by & 7 }).wrapping_add(c))
-        }
+        "v_lshl_add_u64" => ternary(|a, by: u32, c| sum(shifted_left(a, if by & 7 > 4 { 0 } else { by & 7 }), c)),
 
         "v_mul_lo_u16" => binary(u16::wrapping_mul),
         "v_mul_lo_u32" | "v_mul_lo_i32" => binary(u32::wrapping_mul),
@@ -152,4 +151,10 @@ fn mad_i64(a: i32, b: i32, c: i64) -> (i64, bool) {
     let product = i64::from(a) * i64::from(b);
     let sum = product.wrapping_add(c);
     (sum, (product & c | (product | c) & sum) < 0)
+}
+
+#[inline(always)]
+fn sum(a: Halves, b: Halves) -> Halves {
+    let low = a[0].wrapping_add(b[0]);
+    [low, a[1].wrapping_add(b[1]).wrapping_add((low < a[0]).into())]
 }

@@ -3,7 +3,7 @@
 use wavetank_isa::Modifier;
 
 use crate::lower::Lowering;
-use crate::ops::vector::lane::{Operation, binary, rare, ternary, unary};
+use crate::ops::vector::lane::{Halves, Operation, binary, rare, ternary, unary};
 
 pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
     let table = cx.field(Modifier::Bitop3);
@@ -39,7 +39,7 @@ pub(super) fn define(cx: &Lowering<'_>, name: &str) -> Option<Operation> {
         "v_lshlrev_b32" => binary(|by: u32, x: u32| x << (by & 31)),
         "v_lshrrev_b32" => binary(|by: u32, x: u32| x >> (by & 31)),
         "v_ashrrev_i32" => binary(|by: u32, x: i32| x >> (by & 31)),
-        "v_lshlrev_b64" => binary(|by: u32, x: u64| x << (by & 63)),
+        "v_lshlrev_b64" => binary(|by: u32, x| shifted_left(x, by & 63)),
         "v_lshrrev_b64" => binary(|by: u32, x: u64| x >> (by & 63)),
         "v_ashrrev_i64" => binary(|by: u32, x: i64| x >> (by & 63)),
         "v_lshl_or_b32" => ternary(|x: u32, by: u32, c: u32| x << (by & 31) | c),
@@ -107,4 +107,11 @@ pub(crate) fn trailing_zeros(x: u64) -> u32 {
 #[inline(always)]
 pub(crate) fn leading_sign_bits(x: i64, bits: u32) -> u32 {
     leading_zeros(((x ^ x >> 63) as u64) << (64 - bits))
+}
+
+/// By less than 64.
+#[inline(always)]
+pub(super) fn shifted_left([low, high]: Halves, by: u32) -> Halves {
+    let carried = low.unbounded_shr(32u32.wrapping_sub(by)) | low.unbounded_shl(by.wrapping_sub(32));
+    [low.unbounded_shl(by), high.unbounded_shl(by) | carried]
 }

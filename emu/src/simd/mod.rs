@@ -1,8 +1,11 @@
-//! Compiles a closure once for each vector width, and chooses among them at run time.
+//! The vector widths of the host, and ways to run code in the one that was chosen.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
-use std::{fmt, ptr};
+mod compiled;
+
+use std::fmt;
+
+pub(crate) use compiled::Compiled;
 
 use crate::finding::Stop;
 use crate::jit::Unit;
@@ -92,7 +95,7 @@ impl Simd {
     /// As `compile`, for an operation that reaches beyond the wave.
     pub(crate) fn boxed<F>(self, body: F) -> Box<MachineFn>
     where
-        F: Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static,
+        F: Fn(&mut Machine<'_>, Self) -> Result<(), Stop> + Send + Sync + 'static,
     {
         match self.0 {
             // SAFETY: as in `run`.
@@ -101,7 +104,7 @@ impl Simd {
             // SAFETY: as in `run`.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { boxed_avx2(body) },
-            _ => Box::new(body),
+            _ => Box::new(move |machine| body(machine, Self::PORTABLE)),
         }
     }
 
@@ -140,105 +143,6 @@ impl fmt::Display for Simd {
     }
 }
 
-/// Runs the closure that the pointer points to. The host must have the features that it was compiled with.
-type Entry<A, B> = unsafe fn(*const (), &mut A, &B);
-
-/// A closure in every width, and the width to run it in. A call costs one indirect jump and no look-up.
-pub(crate) struct Compiled<A, B> {
-    entry: Entry<A, B>,
-    /// Points into `owner`.
-    closure: *const (),
-    owner: Arc<dyn Versions<A, B>>,
-}
-
-// SAFETY: the pointer is only a shared reference into `owner`, which is `Send` and `Sync`.
-unsafe impl<A, B> Send for Compiled<A, B> {}
-// SAFETY: as above.
-unsafe impl<A, B> Sync for Compiled<A, B> {}
-
-impl<A, B> Compiled<A, B> {
-    /// As `Simd::compile`, with the width left for `on` to choose.
-    pub fn new(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
-        Self::of(Arc::new(EveryWidth(body)), Simd::PORTABLE)
-    }
-
-    /// For code that wider instructions would not help.
-    pub fn portable(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
-        Self::of(Arc::new(OneWidth(body)), Simd::PORTABLE)
-    }
-
-    pub fn on(&self, simd: Simd) -> Self {
-        Self::of(self.owner.clone(), simd)
-    }
-
-    fn of(owner: Arc<dyn Versions<A, B>>, simd: Simd) -> Self {
-        let (entry, closure) = owner.version(simd.0);
-        Self { entry, closure, owner }
-    }
-
-    #[inline(always)]
-    pub fn run(&self, a: &mut A, b: &B) {
-        // SAFETY: `version` made the two for each other, for a level that `available` found, and `owner` is alive.
-        unsafe { (self.entry)(self.closure, a, b) }
-    }
-}
-
-impl<A, B> Clone for Compiled<A, B> {
-    fn clone(&self) -> Self {
-        Self { owner: self.owner.clone(), ..*self }
-    }
-}
-
-trait Versions<A, B>: Send + Sync {
-    /// An entry, and the closure to call it with.
-    fn version(&self, level: Level) -> (Entry<A, B>, *const ());
-}
-
-struct OneWidth<F>(F);
-
-impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for OneWidth<F> {
-    fn version(&self, _: Level) -> (Entry<A, B>, *const ()) {
-        (call::<A, B, F>, ptr::from_ref(&self.0).cast())
-    }
-}
-
-struct EveryWidth<F>(F);
-
-impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for EveryWidth<F> {
-    fn version(&self, level: Level) -> (Entry<A, B>, *const ()) {
-        let entry: Entry<A, B> = match level {
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => call_avx512::<A, B, F>,
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => call_avx2::<A, B, F>,
-            _ => call::<A, B, F>,
-        };
-        (entry, ptr::from_ref(&self.0).cast())
-    }
-}
-
-/// # Safety
-/// `closure` must point to an `F`. The same goes for the two below.
-#[inline(always)]
-unsafe fn call<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { (*closure.cast::<F>())(a, b) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn call_avx2<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { call::<A, B, F>(closure, a, b) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn call_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { call::<A, B, F>(closure, a, b) }
-}
-
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
 fn run_avx512<R>(body: impl FnOnce() -> R) -> R {
@@ -248,14 +152,14 @@ fn run_avx512<R>(body: impl FnOnce() -> R) -> R {
 /// A closure has the features of the function that it is written in.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-fn boxed_avx512(body: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
-    Box::new(move |machine| body(machine))
+fn boxed_avx512(body: impl Fn(&mut Machine<'_>, Simd) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
+    Box::new(move |machine| body(machine, Simd(Level::Avx512)))
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-fn boxed_avx2(body: impl Fn(&mut Machine<'_>) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
-    Box::new(move |machine| body(machine))
+fn boxed_avx2(body: impl Fn(&mut Machine<'_>, Simd) -> Result<(), Stop> + Send + Sync + 'static) -> Box<MachineFn> {
+    Box::new(move |machine| body(machine, Simd(Level::Avx2)))
 }
 
 #[cfg(target_arch = "x86_64")]
