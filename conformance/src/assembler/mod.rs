@@ -12,7 +12,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::{Mutex, mpsc};
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -65,27 +64,14 @@ pub fn judge<E: From<Diagnostic>>(
         record.seed = if let Search::Random { seed, .. } = search { Some(seed) } else { None };
         report(record)
     };
-    let (senders, receivers): (Vec<_>, Vec<_>) = targets.iter().map(|_| mpsc::channel()).unzip();
-    let waiting = Mutex::new(targets.iter().zip(senders));
-    let next = || waiting.lock().expect("no thread panics").next();
-    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-    std::thread::scope(|scope| {
-        for _ in 0..threads.min(targets.len()) {
-            scope.spawn(|| {
-                while let Some((&target, sender)) = next()
-                    && sender.send(judge_target(program, target, search)).is_ok()
-                {}
-            });
-        }
-        let mut all = Groups::default();
-        for judged in receivers.into_iter().flat_map(|receiver| receiver.recv()) {
-            let (record, groups) =
-                judged.map_err(|error| Diagnostic::error(format!("cannot run {}: {error}", program.display())))?;
-            report(record)?;
-            groups.0.into_values().for_each(|group| all.add(group));
-        }
-        all.0.values().try_for_each(|group| report(group.record(program)))
-    })
+    let (mut all, judge) = (Groups::default(), |&target| judge_target(program, target, search));
+    crate::parallel::in_order(targets.iter(), threads, judge, |judged| {
+        let (record, groups) =
+            judged.map_err(|error| Diagnostic::error(format!("cannot run {}: {error}", program.display())))?;
+        groups.0.into_values().for_each(|group| all.add(group));
+        report(record)
+    })?;
+    all.0.values().try_for_each(|group| report(group.record(program)))
 }
 
 /// llvm-mc's defaults, and the other wave size and true16 setting where there is one.

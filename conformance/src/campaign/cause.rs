@@ -26,6 +26,9 @@ const SWITCHES: [Switch; 7] = [
     Switch { name: "the SDWA peephole", flag: "-amdgpu-sdwa-peephole=0", marks: &["v_"] },
 ];
 
+/// Counts as an operation under GlobalISel, which widens such an integer in the same way for every real one.
+const ODD_WIDTH: &str = "odd-width";
+
 /// From the most telling: a name, and the starts of the IR operations or machine opcodes that it stands for.
 #[rustfmt::skip]
 const THEMES: &[(&str, &[&str])] = &[
@@ -34,6 +37,7 @@ const THEMES: &[(&str, &[&str])] = &[
     ("atomics", &["atomicrmw"]),
     ("private arrays", &["alloca"]),
     ("calls", &["call"]),
+    ("integers of odd widths over 32 bits", &[ODD_WIDTH]),
     ("signed division", &["sdiv", "srem"]),
     ("unsigned division", &["udiv", "urem"]),
     ("carries", &["uadd.with", "usub.with"]),
@@ -60,7 +64,7 @@ const COMMON: &[(&str, &[&str])] = &[
     ("sums", &["add", "sub", "extractvalue"]),
     ("shifts", &["shl", "lshr", "ashr"]),
     ("logic", &["and", "or", "xor"]),
-    ("casts", &["trunc", "zext", "sext", "bitcast", "freeze"]),
+    ("casts", &["trunc", "zext", "sext", "bitcast", "freeze", "addrspacecast"]),
 ];
 
 /// What a kernel is built on, and so says nothing about a failure.
@@ -127,7 +131,19 @@ pub(super) fn is_unfinished(why: &str) -> bool {
 pub(super) fn form(text: &str, global_isel: bool, opcodes: BTreeSet<String>) -> Form {
     let mut operations = wavetank_ir::reduce::operations(text);
     operations.retain(|operation| !FRAME.contains(&operation.as_str()));
+    let width = |word: &str| word.strip_prefix('i')?.parse::<u32>().ok();
+    let mut widths = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(width);
+    if global_isel && widths.any(|width| width > 32 && !width.is_power_of_two()) {
+        operations.insert(ODD_WIDTH.to_owned());
+    }
     Form { global_isel, operations, opcodes }
+}
+
+impl Form {
+    /// For a failure that SelectionDAG has too.
+    pub(super) fn forget_selector(&mut self) {
+        self.operations.remove(ODD_WIDTH);
+    }
 }
 
 /// The machine instructions that do the work, without those that move data or wait.
@@ -187,6 +203,18 @@ mod tests {
         let titles = ["sext trunc", "ashr shl"].map(|operations| title(&form(operations, "v_bfe_u32"), true, None));
         assert_eq!(titles, ["GlobalISel: bit fields"; 2]);
         assert_eq!(title(&form("add bswap zext", "v_perm_b32"), false, None), "bswap");
+    }
+
+    #[test]
+    fn under_global_isel_an_odd_width_says_more_than_the_operation() {
+        let title_of = |ty: &str, global_isel| {
+            let text = format!(
+                "define {ty} @f({ty} %x) {{\n  %y = call {ty} @llvm.abs.{ty}({ty} %x, i1 0)\n  ret {ty} %y\n}}\n"
+            );
+            title(&super::form(&text, global_isel, [].into()), global_isel, None)
+        };
+        assert_eq!(title_of("i34", true), "GlobalISel: integers of odd widths over 32 bits");
+        assert_eq!([title_of("i64", true), title_of("i34", false)], ["GlobalISel: abs", "abs"]);
     }
 
     #[test]

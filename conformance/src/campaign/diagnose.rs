@@ -66,6 +66,9 @@ impl Suspect<'_> {
                 (llc, judgement) = (plainer, still);
             }
         }
+        if !uses_global_isel(&llc) {
+            form.forget_selector();
+        }
         let mut cause = symptom.clone();
         if cause.title.is_empty() {
             let options = Options { input, ..options.clone() };

@@ -30,8 +30,7 @@ pub use self::ledger::{Cause, Class, Finding, Summary};
 pub use self::plan::Plan;
 use self::plan::{BATCH, batch_of};
 pub use self::reduce::{Reduced, reduce_failure, reduce_while};
-use crate::Shard;
-use crate::suite::Runner;
+use crate::{Shard, parallel};
 
 /// How often `progress` is called, and how often the counts in the reports are brought up to date.
 const TICK: Duration = Duration::from_millis(500);
@@ -98,9 +97,7 @@ pub fn run(
     };
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for sender in
-            std::iter::repeat_n(sender, Runner { threads: extent.threads, time_limit: None }.thread_count().get())
-        {
+        for sender in std::iter::repeat_n(sender, parallel::thread_count(extent.threads).get()) {
             let judge = &judge;
             scope.spawn(move || std::iter::from_fn(take).all(|indices| sender.send(judge.batch(indices)).is_ok()));
         }

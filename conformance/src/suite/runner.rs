@@ -1,13 +1,14 @@
 //! Runs jobs side by side, and hands on their results in order.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use wavetank_isa::Target;
 use wavetank_report::{Diagnostic, Record, Verdict};
+
+use crate::parallel;
 
 /// One test, or several that are cheaper together, as in one run of llc.
 pub struct Job {
@@ -55,31 +56,14 @@ pub struct Runner {
 
 impl Runner {
     pub fn thread_count(&self) -> NonZeroUsize {
-        self.threads.or_else(|| thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+        parallel::thread_count(self.threads)
     }
 
     /// Gives `progress` each record in the order of the jobs, and starts no more once that fails.
     pub fn run<E>(&self, jobs: Vec<Job>, mut progress: impl FnMut(Record) -> Result<(), E>) -> Result<(), E> {
-        let threads = self.thread_count().get().min(jobs.len());
-        let queue = Mutex::new(jobs.into_iter().enumerate());
-        let take = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        thread::scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            for sender in std::iter::repeat_n(sender, threads) {
-                scope.spawn(move || {
-                    std::iter::from_fn(take)
-                        .all(|(index, job)| sender.send((index, job.run_within(self.time_limit))).is_ok())
-                });
-            }
-            let (mut early, mut next) = (BTreeMap::new(), 0);
-            for (index, records) in receiver {
-                early.insert(index, records);
-                while let Some(records) = early.remove(&next) {
-                    records.into_iter().try_for_each(&mut progress)?;
-                    next += 1;
-                }
-            }
-            Ok(())
+        let run = |job: Job| job.run_within(self.time_limit);
+        parallel::in_order(jobs.into_iter(), self.threads, run, |records| {
+            records.into_iter().try_for_each(&mut progress)
         })
     }
 }
