@@ -199,7 +199,7 @@ impl History {
         };
         let Some((first_part, second_part)) = rule.parts.filter(|_| holds) else { return holds.then_some(None) };
         let placed = |ours: &Use, theirs: &Use| match rule.when {
-            When::Shifted => ours.reg != theirs.reg,
+            When::Shifted => ours.reg != theirs.reg && !self.has_fresh_sums(sites, recent, theirs),
             When::Aligned => ours.reg == theirs.reg,
             _ => true,
         };
@@ -211,6 +211,16 @@ impl History {
                 .map(move |theirs| (ours, theirs))
         });
         pairs.find_map(|(ours, theirs)| theirs.shared_with(ours)).map(Some)
+    }
+
+    /// Whether an MFMA after `older` has written exactly this accumulator. The matrix core keeps their order.
+    fn has_fresh_sums(&self, sites: &Sites, older: &Recent, accumulator: &Use) -> bool {
+        let age = |recent: &Recent| recent.elapsed.get(Clock::WaitStates);
+        let mut later =
+            self.recent.iter().filter(|later| age(later) < age(older)).map(|later| &sites[later.site].facts);
+        later.any(|later| {
+            later.is(Class::Mfma) && later.operand(Role::Dst).is_some_and(|sums| sums.reg == accumulator.reg)
+        })
     }
 
     /// A register that `member` reads and its clause overwrites, or that `last` both reads and overwrites.
