@@ -115,11 +115,11 @@ def test_the_examples_of_the_manual(tmp_path, monkeypatch):
         runpy.run_path(str(tmp_path / "example.py"))
 
 
-def test_a_race_with_spare_waves_is_explained():
+def test_an_update_in_place_is_no_race_with_spare_waves():
     x = np.ones(32, np.float32)
-    kernels.add[(1,)](x, x, x, 32, BLOCK=32, num_warps=1)
-    with wavetank.using(check="race"), pytest.raises(wavetank.Finding, match="lower num_warps"):
+    with wavetank.using(check="race"):
         kernels.add[(1,)](x, x, x, 32, BLOCK=32, num_warps=4)
+    assert (x == 2).all()
 
 
 def test_an_empty_grid_runs_nothing():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import math
 import operator
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,15 +13,8 @@ from triton.backends.driver import decompose_descriptor, expand_signature
 from triton.runtime.jit import TensorWrapper
 
 from .. import arrays, settings
-from ..errors import Finding
 from ..module import Kernel, Shape, _axes, _buffer_names
 from . import descriptors, hooks
-
-_SPARE_WAVE = re.compile(r"this (read of global memory .* wave's write|write of global memory .* wave's read)")
-_SPARE_WAVE_HELP = (
-    "help: if the block is smaller than the workgroup, the spare waves repeat the load, and may drop the value: "
-    "lower num_warps, or suppress the line"
-)
 
 
 class Launcher:
@@ -62,12 +54,7 @@ class Launcher:
             flat = self._flatten_all(arguments, math.prod(grid))
             self._names = self._names or _buffer_names([name for name, _, _ in flat])
             values = [_convert(*argument, it.size) for argument, it in zip(flat, kernel._parameters, strict=True)]
-            try:
-                driver.steps += kernel._launch(shape, values, self._names, settings.current(driver._changes)).steps
-            except Finding as failure:
-                if any(_SPARE_WAVE.match(finding.message) for finding in failure.findings):
-                    failure.args = (f"{failure}\n{_SPARE_WAVE_HELP}",)
-                raise
+            driver.steps += kernel._launch(shape, values, self._names, settings.current(driver._changes)).steps
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
