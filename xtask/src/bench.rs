@@ -46,6 +46,8 @@ enum Part {
     Checks,
     /// The gain of a second thread on those kernels
     Threads,
+    /// The debugger's `continue` on those kernels, against an interpreted run
+    Debugger,
     /// A large f16 matrix product
     Gemm,
     /// `wavetank mc` against llvm-mc
@@ -74,6 +76,7 @@ pub(crate) fn run(args: &Args) -> Result {
             Part::Interpreter => kernels::slowdown(&bench, "--engine interpret", args.repeats)?,
             Part::Checks => kernels::slowdown(&bench, "--check all", 1)?,
             Part::Threads => kernels::threads(&bench)?,
+            Part::Debugger => kernels::debugger(&bench)?,
             Part::Gemm => gemm::run(&bench)?,
             Part::Mc => mc::run(&bench)?,
         }

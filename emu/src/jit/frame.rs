@@ -33,6 +33,8 @@ struct Window {
     start: u64,
     offsets: u64,
     host: usize,
+    /// The host's address of the last load, which tells a loop's stride.
+    last: usize,
 }
 
 impl Frame {
@@ -49,7 +51,7 @@ impl Frame {
         let region = memory.region_from(address).filter(|region| region.is_writable() || !slot.writes());
         let Some(region) = region.filter(|region| region.get(address, slot.bytes()).is_some()) else { return false };
         let offsets = (region.bytes().len() - slot.bytes() + 1) as u64;
-        *window = Window { start: region.address(), offsets, host: region.bytes().host_address() };
+        *window = Window { start: region.address(), offsets, host: region.bytes().host_address(), last: 0 };
         was_closed
     }
 }
@@ -68,8 +70,8 @@ impl Slot {
     }
 
     /// The offsets in the frame of the window's fields.
-    pub(super) fn fields(self) -> [usize; 3] {
-        [offset_of!(Window, start), offset_of!(Window, offsets), offset_of!(Window, host)]
+    pub(super) fn fields(self) -> [usize; 4] {
+        [offset_of!(Window, start), offset_of!(Window, offsets), offset_of!(Window, host), offset_of!(Window, last)]
             .map(|field| offset_of!(Frame, windows) + self.0 * size_of::<Window>() + field)
     }
 }

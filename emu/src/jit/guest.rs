@@ -43,6 +43,7 @@ pub(crate) struct Guest<'b> {
     /// The first instruction that is in doubt.
     first_doubt: u32,
     has_effect: bool,
+    pub(super) is_loop: bool,
     /// Loads that may wait until their values are needed, since no other thread sees LDS.
     pub(super) movable: FxHashSet<Id>,
 }
@@ -69,6 +70,7 @@ impl<'b> Guest<'b> {
             used,
             first_doubt,
             has_effect,
+            is_loop: false,
             movable,
         }
     }
@@ -360,11 +362,27 @@ impl<'b> Guest<'b> {
 
     /// The host's address for a global one, from which the slot's bytes must be inside its region.
     pub fn in_global(&mut self, address: Term<'b>, slot: Slot) -> Term<'b> {
-        let [start, offsets, host] = slot.fields().map(|offset| self.frame(offset));
+        let [start, offsets, host, _] = slot.fields().map(|offset| self.frame(offset));
         let offset = address - start;
         let exit = self.bail(Cause::Region(self.position, slot));
         self.guard(offset.is(holds::LESS, offsets), exit);
         offset + host
+    }
+
+    /// In a loop, asks for the bytes that a load will want some trips later. A wave strides alone through what its
+    /// workgroup reads, and the host does not foresee that.
+    pub fn prefetch(&self, host: Term<'b>, slot: Slot, bytes: u32) {
+        const TRIPS_AHEAD: u32 = 4;
+        const LINE_BYTES: u32 = 64;
+        if self.is_loop {
+            let home = Home::Frame(slot.fields()[3] as u32);
+            let ahead = (host - self.builder.push(Code::Get(home), Class::Scalar, false, &[])) * TRIPS_AHEAD + host;
+            self.builder.push(Code::Put(home, self.position), Class::Scalar, false, &[host]);
+            // The last byte's too, since a buffer need not start at a line.
+            for offset in (0..bytes).step_by(LINE_BYTES as usize).chain([bytes - 1]) {
+                self.builder.push(Code::Prefetch(offset), Class::Scalar, false, &[ahead]);
+            }
+        }
     }
 
     pub fn load_scalar(&self, host: Term<'b>, offset: u32, dwords: u32) -> Term<'b> {

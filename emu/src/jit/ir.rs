@@ -144,6 +144,8 @@ pub(super) enum Code {
     LoadSpread(u32),
     /// Its second operand, to consecutive dwords.
     Store(u32),
+    /// The cache line at a host address and an offset. It never faults.
+    Prefetch(u32),
     Unary(Unary),
     Binary(Binary),
     Fused(Fused),
@@ -226,7 +228,7 @@ impl Listing {
                     seen.clear();
                     true
                 }
-                Code::Store(_) => true,
+                Code::Store(_) | Code::Prefetch(_) => true,
                 _ => false,
             };
             if needed[index] {

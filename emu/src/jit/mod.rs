@@ -28,7 +28,7 @@ use std::fmt;
 
 pub(crate) use guest::Guest;
 pub(crate) use ir::{Binary, Fused, Order, Unary, Unit, holds};
-pub(crate) use record::{Admits, Compiler, Head, Heat, Progress, Traces};
+pub(crate) use record::{Admits, Compiler, Head, Heat, Progress, Stray, Traces};
 pub(crate) use term::{Term, Wide};
 pub(crate) use translate::can_pass;
 

@@ -29,6 +29,14 @@ struct Return {
     spare_steps: u64,
 }
 
+/// How compiled code came back.
+pub(crate) struct Returned {
+    pub(super) exit: usize,
+    /// Those of the trips before the last.
+    pub(super) earlier_steps: u64,
+    pub(super) stop: Option<Stop>,
+}
+
 struct Caller<'m, 'a> {
     machine: &'m mut Machine<'a>,
     stop: Option<Stop>,
@@ -53,11 +61,11 @@ impl Native {
         Callee { function, operation: std::ptr::from_ref(op).expose_provenance() }
     }
 
-    /// Gives the exit that was taken, what is left of `spare_steps`, and what stopped the run.
+    /// A loop takes trips for `spare_steps` after its first.
     ///
     /// The wave must be of the size that the code was made for, and the frame's windows on this machine's memory.
     #[inline(always)]
-    pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, spare_steps: u64) -> (usize, u64, Option<Stop>) {
+    pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, spare_steps: u64) -> Returned {
         let (wave, lds) = (&mut *machine.wave, &mut machine.cluster.groups);
         let lds = &mut lds[wave.group].lds;
         wave.reserve(self.registers_end);
@@ -68,12 +76,12 @@ impl Native {
         frame.caller = (&raw mut caller).expose_provenance();
         // SAFETY: `x86::assemble` put a function of this type there, for a vector unit that the host has. There is room
         // for its registers and its LDS, and no operation that it calls moves either.
-        let Return { exit, spare_steps } = unsafe {
+        let Return { exit, spare_steps: left } = unsafe {
             let entry = std::mem::transmute::<*const u8, Entry>(self.pages.as_ptr().add(self.entry));
             entry(frame, scalars, rows, spare_steps)
         };
         caller.machine.had_effect |= std::mem::take(&mut frame.effect) != 0;
-        (exit, spare_steps, caller.stop)
+        Returned { exit, earlier_steps: spare_steps.wrapping_sub(left), stop: caller.stop }
     }
 }
 

@@ -10,11 +10,13 @@ use wavetank_isa::Role;
 use super::Engine;
 use super::frame::{Frame, Slots};
 use super::ir::Unit;
+use super::native::Returned;
 use super::trace::Trace;
 use super::translate::{Bet, Path, Seen, can_pass, translate, with_lowering};
 use crate::finding::Stop;
-use crate::lower::{Block, Context, Key, Program};
-use crate::machine::{Machine, Wave};
+use crate::lower::{Block, Key, Program};
+use crate::machine::{BarrierKind, Cluster, Machine, Status, Wave};
+use crate::ops;
 
 /// After this many runs, a block has cost about as much as compiling it does.
 const HOT: u32 = 400;
@@ -78,6 +80,12 @@ pub(crate) enum Progress<'a> {
     Record,
 }
 
+/// A wave that has left a relay's trace early.
+pub(crate) struct Stray {
+    pub returned: Returned,
+    pub had_effect: bool,
+}
+
 /// Which blocks a wave may enter without the caller's seeing it, unless all.
 pub(crate) type Admits<'a> = Option<&'a dyn Fn(&Block) -> bool>;
 
@@ -121,8 +129,67 @@ impl Compiler {
         let Some(trace) = head.trace.as_ref().filter(|trace| trace.steps() <= budget && is_admitted(trace)) else {
             return Progress::Resume(block, 0);
         };
+        let returned = trace.run(machine, self.frame.get_or_insert_with(bytemuck::zeroed_box), budget);
+        self.land(program, head, machine, returned)
+    }
+
+    /// Takes waves from the workgroup's barrier to the next, for as long as each is where the first is, and takes the
+    /// same trace to its end. A turn by the general way would cost more than most such traces do.
+    ///
+    /// Gives how many waves it took, and their steps. The next wave may have left the trace early, and is then to `land`.
+    #[inline(always)]
+    pub fn relay(
+        &mut self,
+        program: &Program<'_>,
+        head: &mut Head,
+        (waves, cluster): (&mut [Wave], &mut Cluster),
+        (length, max_steps): (u64, u64),
+    ) -> (usize, u64, Option<Stray>) {
+        let is_ready =
+            |trace: &&Trace| head.noted == trace.blocks.len() && head.lost.is_empty() && trace.steps() <= length;
+        let (Some(trace), Some(frame)) = (head.trace.as_deref().filter(is_ready), &mut self.frame) else {
+            return (0, 0, None);
+        };
+        let (Some(barrier_exit), Some(last)) = (trace.barrier_exit, trace.blocks.last()) else { return (0, 0, None) };
+        let place = (waves[0].pc, waves[0].mode, Status::Waiting(BarrierKind::Workgroup));
+        let (steps, mut count, mut stray) = (trace.steps(), 0, None);
+        for wave in waves {
+            if (wave.pc, wave.mode, wave.status) != place
+                || !is_full(wave)
+                || max_steps - wave.steps < steps
+                || !cluster.groups[wave.group].barriers.passes(wave, BarrierKind::Workgroup)
+            {
+                break;
+            }
+            wave.status = Status::Running;
+            let machine = &mut Machine::new(wave, cluster, program);
+            let returned = trace.run(machine, frame, steps);
+            if returned.exit != barrier_exit {
+                stray = Some(Stray { returned, had_effect: machine.had_effect });
+                break;
+            }
+            let wave = &mut *machine.wave;
+            (wave.steps, wave.pc, wave.previous_pc) = (wave.steps + steps, last.end, last.last);
+            ops::meet_workgroup(machine);
+            count += 1;
+        }
+        let steps = steps * count as u64;
+        (head.steps, self.steps) = (head.steps + steps, self.steps + steps);
+        (count, steps, stray)
+    }
+
+    /// Finishes a run of the head's trace.
+    #[inline(always)]
+    pub fn land<'a>(
+        &mut self,
+        program: &Program<'_>,
+        head: &'a mut Head,
+        machine: &mut Machine<'_>,
+        returned: Returned,
+    ) -> Progress<'a> {
+        let (trace, frame) = head.trace.as_ref().zip(self.frame.as_mut()).expect("the trace has run");
         let before = machine.wave.steps;
-        let leaving = trace.run(machine, self.frame.get_or_insert_with(bytemuck::zeroed_box), budget);
+        let leaving = trace.land(machine, frame, returned);
         let steps = machine.wave.steps - before + leaving.unfinished.map_or(0, |(_, index)| index as u64);
         (head.steps, self.steps) = (head.steps + steps, self.steps + steps);
         if leaving.entered > head.noted {
@@ -156,7 +223,7 @@ impl Compiler {
         mut interpret: impl FnMut(&Block, &mut Machine<'_>, &mut dyn FnMut(usize, &Wave)) -> Result<(), E>,
     ) -> Result<(), E> {
         let (dispatch, mut path) = (program.dispatch, Path::default());
-        let key_of = |wave: &Wave| ((wave.pc, Context::of(wave, dispatch.target)), is_full(wave));
+        let key_of = |wave: &Wave| (program.key_of(wave), is_full(wave));
         let head = key_of(machine.wave);
         loop {
             let block = program.block(key_of(machine.wave).0);

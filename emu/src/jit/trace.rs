@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::frame::{Frame, Slot};
-use super::native::Native;
+use super::native::{Native, Returned};
 use super::translate::{Bet, Path, Translation};
 use super::{liveness, x86};
 use crate::finding::Stop;
@@ -54,6 +54,8 @@ pub(super) struct Trace {
     places: Box<[(u16, u16)]>,
     landings: Box<[Landing]>,
     pub is_loop: bool,
+    /// The number of its `Exit::Barrier`.
+    pub barrier_exit: Option<usize>,
     skips_dead: bool,
 }
 
@@ -114,6 +116,7 @@ impl Trace {
         };
         let registers_end = path.blocks.iter().map(|block| block.registers_end).max()?;
         let native = Native::new(&x86::assemble(&listing, &operation)?, path.blocks.clone(), registers_end, lds_bytes)?;
+        let barrier_exit = exits.iter().position(|exit| matches!(exit, Exit::Barrier(..)));
         let landings = exits.into_iter().map(|exit| Landing::of(exit, &path.blocks, &places)).collect();
         Some(Self {
             native,
@@ -121,6 +124,7 @@ impl Trace {
             places,
             landings,
             is_loop: path.is_loop,
+            barrier_exit,
             skips_dead: !listing.dead.is_empty(),
         })
     }
@@ -141,16 +145,21 @@ impl Trace {
 
     /// Runs whole trips for at most `budget` steps, which are enough for one.
     #[inline(always)]
-    pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, budget: u64) -> Leaving<'_> {
-        let spare = budget - self.steps();
-        let (exit, left, stop) = self.native.run(machine, frame, spare);
-        let (landing, earlier_trips) = (&self.landings[exit], spare.wrapping_sub(left));
-        machine.wave.steps += earlier_trips + landing.steps;
+    pub fn run(&self, machine: &mut Machine<'_>, frame: &mut Frame, budget: u64) -> Returned {
+        self.native.run(machine, frame, budget - self.steps())
+    }
+
+    /// Brings the wave's address and steps up to date after a run.
+    #[inline(always)]
+    pub fn land(&self, machine: &mut Machine<'_>, frame: &mut Frame, returned: Returned) -> Leaving<'_> {
+        let Returned { exit, earlier_steps, stop } = returned;
+        let landing = &self.landings[exit];
+        machine.wave.steps += earlier_steps + landing.steps;
         machine.wave.pc = landing.pc;
-        if earlier_trips + landing.steps > 0 {
+        if earlier_steps + landing.steps > 0 {
             machine.wave.previous_pc = landing.previous_pc;
         }
-        let entered = if earlier_trips > 0 { self.blocks.len() } else { landing.entered };
+        let entered = if earlier_steps > 0 { self.blocks.len() } else { landing.entered };
         let has_failed = match landing.exit {
             Exit::Barrier(..) => {
                 return Leaving { unfinished: None, stop, is_at_barrier: true, entered, failure: None };

@@ -73,7 +73,7 @@ pub(super) fn translate(
 ) -> Translation {
     let (builder, dispatch) = (Builder::new(unit), program.dispatch);
     let mut guest = Guest::new(&builder, dispatch.target.wave_size().lanes(), dispatch.lds_bytes, slots);
-    guest.written_alone = written_alone(path);
+    (guest.written_alone, guest.is_loop) = (written_alone(path), path.is_loop);
     let starts_full = path.seen[0].is_full;
     if starts_full {
         guest.learn(guest.mask_home(Sreg::EXEC), guest.all_lanes());

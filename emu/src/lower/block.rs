@@ -34,7 +34,7 @@ pub(crate) struct Block {
     pub(super) approximations: Box<[(&'static str, &'static str)]>,
 }
 
-/// What a block has to do with anything outside the wave.
+/// What a block has to do with anything outside the wave, the scheduler included.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Contact {
     None,
@@ -110,13 +110,16 @@ impl Block {
         self.insts.get(index).map_or(self.end, |(address, _)| *address)
     }
 
+    #[inline(never)]
+    fn run_singly(&self, mut indices: Range<usize>, machine: &mut Machine<'_>) -> Outcome {
+        indices.try_for_each(|index| self.ops[index].run(machine).map_err(|stop| (index, stop)))
+    }
+
     /// Runs some of the operations, with nobody watching.
     #[inline(always)]
     pub fn run(&self, indices: Range<usize>, machine: &mut Machine<'_>) -> Outcome {
         if indices.len() < self.ops.len() {
-            return indices
-                .into_iter()
-                .try_for_each(|index| self.ops[index].run(machine).map_err(|stop| (index, stop)));
+            return self.run_singly(indices, machine);
         }
         let mut stretches = self.stretches.iter();
         while let Some(stretch) = stretches.next() {

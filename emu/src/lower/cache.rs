@@ -32,7 +32,7 @@ impl BlockCache {
 
     #[inline(always)]
     pub fn entry(&mut self, program: &Program<'_>, wave: &Wave) -> &mut Cached {
-        let key = (wave.pc, Context::of(wave, program.dispatch.target));
+        let key = program.key_of(wave);
         let slot = &mut self.0[slot_of(key)];
         if slot.as_ref().is_none_or(|cached| cached.key != key) {
             fill(slot, program, key);
@@ -42,9 +42,13 @@ impl BlockCache {
 
     /// As `block`, but only one that a wave has entered already.
     #[inline(always)]
-    pub fn known(&self, program: &Program<'_>, wave: &Wave) -> Option<&Block> {
-        let key = (wave.pc, Context::of(wave, program.dispatch.target));
+    pub fn known(&self, key: Key) -> Option<&Block> {
         self.0[slot_of(key)].as_ref().filter(|cached| cached.key == key).map(|cached| &*cached.block)
+    }
+
+    #[inline(always)]
+    pub fn known_mut(&mut self, key: Key) -> Option<&mut Cached> {
+        self.0[slot_of(key)].as_deref_mut().filter(|cached| cached.key == key)
     }
 }
 

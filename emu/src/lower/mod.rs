@@ -110,6 +110,12 @@ impl<'a> Program<'a> {
         Self { dispatch, memory, simd, code, approximations: Mutex::default() }
     }
 
+    /// That of the block that a wave enters next.
+    #[inline(always)]
+    pub fn key_of(&self, wave: &Wave) -> Key {
+        (wave.pc, Context::of(wave, self.dispatch.target))
+    }
+
     pub fn traces(&self) -> &Traces {
         &self.code.traces
     }
@@ -196,6 +202,7 @@ impl<'a> Program<'a> {
             _ if is_indexed => Contact::Any,
             (Op::Machine(_), Some((_, inst))) if ops::only_loads(inst) => Contact::Loads,
             (Op::Machine(_), _) => Contact::Any,
+            (_, Some((_, inst))) if ops::sleeps(inst) => Contact::Any,
             _ => Contact::None,
         };
         Block {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::polling::{Look, polls};
 use super::runner::{Runner, interpret};
-use super::{Cluster, Machine, Status, Wave};
+use super::{Cluster, Machine, Status, Vreg, Wave};
 use crate::lower::{Block, Contact, Program};
 use crate::ops::Op;
 
@@ -97,7 +97,7 @@ impl<'a> Pack<'a> {
     /// The wave's next block, if it may run early. A new one may not, since that it has run would show in the report.
     #[inline(always)]
     fn block_of(runner: &'a Runner, program: &Program<'_>, wave: &Wave) -> Option<&'a Block> {
-        runner.cache.known(program, wave).filter(|block| block.contact != Contact::Any)
+        runner.cache.known(program.key_of(wave)).filter(|block| block.contact != Contact::Any)
     }
 
     /// A copy of a wave that has been found not to poll.
@@ -117,25 +117,27 @@ impl<'a> Pack<'a> {
     /// Runs the first wave, and with it those that are at the same block. The others wait for it to come by.
     /// No wave runs more than `room` steps. None after a fault.
     fn run(&mut self, mut waves: Vec<&mut Wave>, mut room: u64) -> Option<()> {
+        let mut reserved = Vreg::default();
         while let [first, _, ..] = &waves[..] {
-            let block = Self::block_of(self.runner, self.program, first).filter(|_| first.status == Status::Running);
-            let Some(block) = block else {
+            let Some(block) = Self::block_of(self.runner, self.program, first) else {
                 waves.swap_remove(0);
                 continue;
             };
-            let Some(left) = room.checked_sub(block.ops.len() as u64) else { break };
-            let (place, mut count) = ((first.pc, first.mode, Status::Running), 0);
-            for index in 0..waves.len() {
-                let wave = &mut *waves[index];
-                if (wave.pc, wave.mode, wave.status) == place {
-                    wave.reserve(block.registers_end);
-                    (wave.steps, wave.pc, wave.previous_pc) =
-                        (wave.steps + block.ops.len() as u64, block.end, block.last);
-                    if index != count {
-                        waves.swap(index, count);
-                    }
+            let (place, steps, end, last) = ((first.pc, first.mode), block.ops.len() as u64, block.end, block.last);
+            let Some(left) = room.checked_sub(steps) else { break };
+            if reserved < block.registers_end {
+                reserved = block.registers_end;
+                waves.iter_mut().for_each(|wave| wave.reserve(reserved));
+            }
+            let mut count = waves.iter().take_while(|wave| (wave.pc, wave.mode) == place).count();
+            for index in count..waves.len() {
+                if (waves[index].pc, waves[index].mode) == place {
+                    waves.swap(index, count);
                     count += 1;
                 }
+            }
+            for wave in &mut waves[..count] {
+                (wave.steps, wave.pc, wave.previous_pc) = (wave.steps + steps, end, last);
             }
             self.run_block(block, &mut waves[..count])?;
             room = left;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Machine, Status};
+use super::{Cluster, Machine, Status, Wave};
 use crate::finding::Stop;
-use crate::jit::{Admits, Compiler, Progress};
-use crate::lower::{Block, BlockCache, Cached, Outcome, Program};
+use crate::jit::{Admits, Compiler, Progress, Stray};
+use crate::lower::{Block, BlockCache, Cached, Key, Outcome, Program};
 use crate::observer::{Observer, Step};
 use crate::{Engine, Kind, ops};
 
@@ -58,15 +58,40 @@ impl Runner {
             None => Progress::Resume(block, 0),
         };
         match progress {
-            Progress::Done => Ok(()),
-            Progress::AtBarrier => {
-                ops::meet_workgroup(machine);
-                Ok(())
-            }
-            Progress::Resume(block, first) => resume(block, first, machine, max_steps),
-            Progress::Stopped(block, index, stop) => run_block(block, machine, max_steps, |_, _| Err((index, stop))),
             Progress::Record => self.record(program, machine, end, admits),
+            progress => follow(progress, machine, max_steps),
         }
+    }
+
+    /// As `Compiler::relay`, for turns of `length` steps. The first wave waits at the workgroup's barrier.
+    #[inline(never)]
+    pub fn relay(
+        &mut self,
+        program: &Program<'_>,
+        waves: &mut [Wave],
+        cluster: &mut Cluster,
+        length: u64,
+    ) -> (usize, u64, Option<Stray>) {
+        match (&mut self.compiler, self.cache.known_mut(program.key_of(&waves[0]))) {
+            (Some(compiler), Some(Cached { heads: [_, full], .. })) => {
+                compiler.relay(program, full, (waves, cluster), (length, self.max_steps))
+            }
+            _ => (0, 0, None),
+        }
+    }
+
+    /// Takes a wave that has strayed from a relay to the end of its block. `key` is where it began.
+    #[cold]
+    pub fn land(
+        &mut self,
+        program: &Program<'_>,
+        key: Key,
+        machine: &mut Machine<'_>,
+        stray: Stray,
+    ) -> Result<(), Stop> {
+        let (compiler, cached) = self.compiler.as_mut().zip(self.cache.known_mut(key)).expect("there was a relay");
+        machine.had_effect = stray.had_effect;
+        follow(compiler.land(program, &mut cached.heads[1], machine, stray.returned), machine, self.max_steps)
     }
 
     #[cold]
@@ -106,6 +131,20 @@ impl Runner {
     }
 }
 
+/// Does what compiled code has left to do.
+#[inline(always)]
+fn follow(progress: Progress<'_>, machine: &mut Machine<'_>, max_steps: u64) -> Result<(), Stop> {
+    match progress {
+        Progress::Done | Progress::Record => Ok(()),
+        Progress::AtBarrier => {
+            ops::meet_workgroup(machine);
+            Ok(())
+        }
+        Progress::Resume(block, first) => resume(block, first, machine, max_steps),
+        Progress::Stopped(block, index, stop) => run_block(block, machine, max_steps, |_, _| Err((index, stop))),
+    }
+}
+
 #[inline(always)]
 pub(crate) fn goes_on(machine: &Machine<'_>, end: u64) -> bool {
     machine.wave.status == Status::Running && machine.wave.steps < end
@@ -114,7 +153,13 @@ pub(crate) fn goes_on(machine: &Machine<'_>, end: u64) -> bool {
 /// Runs the block that the wave is at. After an error, the wave is at the instruction that stopped.
 #[inline(always)]
 pub(crate) fn interpret(block: &Block, machine: &mut Machine<'_>, max_steps: u64) -> Result<(), Stop> {
-    run_block(block, machine, max_steps, |count, machine| block.run(0..count, machine))
+    run_block(
+        block,
+        machine,
+        max_steps,
+        #[inline(always)]
+        |count, machine| block.run(0..count, machine),
+    )
 }
 
 /// The same from an operation on. It counts the steps before that too.

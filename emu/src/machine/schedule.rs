@@ -250,18 +250,23 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         if let Some(random) = &mut self.random {
             waves.shuffle(random);
         }
-        let (mut round, mut favoured) = (Round::default(), None);
-        for index in 0..waves.len() {
-            let length = self.random.as_mut().map(random_turn).unwrap_or_else(|| {
-                self.worker.announce(&waves[index..], cluster, self.steps_per_turn);
-                self.steps_per_turn
-            });
+        let (mut round, mut favoured, mut index) = (Round::default(), None, 0);
+        while index < waves.len() {
+            let length = self.random.as_mut().map_or(self.steps_per_turn, random_turn);
+            if self.random.is_none()
+                && let (count @ 1.., turns) = self.worker.announce(&mut waves[index..], cluster, length)?
+            {
+                round.add(turns);
+                index += count;
+                continue;
+            }
             let (before, wave) = (waves[index].steps, &mut waves[index]);
             let turn = self.worker.turn(wave, cluster, length)?;
             round.add(Round::of_turn(turn, wave, wave.steps - before));
             if is_favoured(wave) {
                 favoured.get_or_insert(index);
             }
+            index += 1;
         }
         if let Some(wave) = favoured.map(|index| &mut waves[index]) {
             round.steps += second_turn(&mut self.worker, wave, cluster, round.steps)?;

@@ -2,10 +2,12 @@
 
 use super::lockstep::Lockstep;
 use super::polling::{Look, polls};
+use super::rounds::Round;
 use super::runner::{Runner, goes_on};
-use super::{Cluster, Machine, Status, Wave};
+use super::{BarrierKind, Cluster, Machine, Status, Wave};
 use crate::finding::Stop;
-use crate::lower::Program;
+use crate::jit::Stray;
+use crate::lower::{Key, Program};
 use crate::observer::Observer;
 use crate::{Engine, Finding};
 
@@ -52,12 +54,43 @@ impl<'a, 'o> Worker<'a, 'o> {
         self.lockstep.steps
     }
 
-    /// Says that these waves have the next turns, each of so many steps.
+    /// Says that these waves have the next turns, each of so many steps. Gives how many of them have had theirs now,
+    /// and what those came to.
     #[inline(always)]
-    pub fn announce(&mut self, waves: &[Wave], cluster: &mut Cluster, steps: u64) {
-        if self.lockstep.is_due() && self.runner.compiler.is_none() && self.observer.is_none() {
-            self.lockstep.run_ahead(&self.runner, self.program, waves, cluster, steps);
+    pub fn announce(
+        &mut self,
+        waves: &mut [Wave],
+        cluster: &mut Cluster,
+        steps: u64,
+    ) -> Result<(usize, Round), Box<Finding>> {
+        if self.runner.compiler.is_none() {
+            if self.lockstep.is_due() && self.observer.is_none() {
+                self.lockstep.run_ahead(&self.runner, self.program, waves, cluster, steps);
+            }
+        } else if waves[0].status == Status::Waiting(BarrierKind::Workgroup) {
+            let key = self.program.key_of(&waves[0]);
+            let (count, relayed, stray) = self.runner.relay(self.program, waves, cluster, steps);
+            let mut round = Round { steps: relayed, progressed: count > 0, waited: false, worked: count > 0 };
+            let Some(stray) = stray else { return Ok((count, round)) };
+            round.add(self.finish_turn(&mut waves[count], cluster, steps, key, stray)?);
+            return Ok((count + 1, round));
         }
+        Ok((0, Round::default()))
+    }
+
+    #[cold]
+    fn finish_turn(
+        &mut self,
+        wave: &mut Wave,
+        cluster: &mut Cluster,
+        steps: u64,
+        key: Key,
+        stray: Stray,
+    ) -> Result<Round, Box<Finding>> {
+        let (before, mut machine) = (wave.steps, Machine::new(wave, cluster, self.program));
+        let landed = self.runner.land(self.program, key, &mut machine, stray);
+        let turn = landed.and_then(|()| self.run(&mut machine, false, before.saturating_add(steps)));
+        self.end_turn(turn, machine).map(|turn| Round::of_turn(turn, wave, wave.steps - before))
     }
 
     /// Runs at least one block, and no more of them once `steps` are used up.
@@ -79,10 +112,13 @@ impl<'a, 'o> Worker<'a, 'o> {
             may_poll = false;
         }
         let mut machine = Machine::new(wave, cluster, self.program);
-        let turn = match self.run(&mut machine, may_poll, end) {
-            Ok(turn) => turn,
-            Err(stop) => return Err(self.program.finding(stop, machine.wave, machine.cluster)),
-        };
+        let turn = self.run(&mut machine, may_poll, end);
+        self.end_turn(turn, machine)
+    }
+
+    #[inline(always)]
+    fn end_turn(&mut self, turn: Result<Turn, Stop>, machine: Machine<'_>) -> Result<Turn, Box<Finding>> {
+        let turn = turn.map_err(|stop| self.program.finding(stop, machine.wave, machine.cluster))?;
         machine.wave.busy_turns = if turn == Turn::Busy { machine.wave.busy_turns.wrapping_add(1) } else { 0 };
         self.lockstep.end_turn(turn == Turn::Busy, machine.had_effect);
         Ok(turn)

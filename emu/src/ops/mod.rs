@@ -8,7 +8,7 @@ mod vector;
 
 pub(crate) use matrix::view::operands as matrix_operands;
 pub(crate) use memory::{LdsLoads, Name, Transpose, keeps_other_half, lds_load, only_loads, plain_access};
-pub(crate) use scalar::{Flow, branch_label, can_pass, flow, meet_workgroup};
+pub(crate) use scalar::{Flow, branch_label, can_pass, flow, meet_workgroup, sleeps};
 pub(crate) use vector::{Step, holds};
 use wavetank_isa::{Access, Encoding, RegFile};
 

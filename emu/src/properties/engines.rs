@@ -105,10 +105,11 @@ fn looping_program(target: Target, hot: &[Inst], input: &mut Unstructured<'_>) -
                 }
                 access(target, input)?
             }
-            8 if target.generation() >= Generation::Gfx12 && input.arbitrary()? => {
+            8 | 23 if target.generation() >= Generation::Gfx12 && input.arbitrary()? => {
                 lines.push("s_barrier_signal -1".to_owned());
                 "s_barrier_wait -1".to_owned()
             }
+            23 => "s_barrier".to_owned(),
             8 => (*input.choose(&["s_barrier", "s_denorm_mode 0", "s_denorm_mode 15", "s_set_vgpr_msb 0"])?).to_owned(),
             9..14 => {
                 let scalars: Vec<_> = hot.iter().filter(|inst| inst.is(Class::Salu)).collect();

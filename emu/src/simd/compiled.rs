@@ -25,19 +25,19 @@ unsafe impl<A, B> Send for Compiled<A, B> {}
 unsafe impl<A, B> Sync for Compiled<A, B> {}
 
 impl<A, B> Compiled<A, B> {
-    /// As `Simd::compile`, with the width left for `on` to choose.
-    pub fn new(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
+    /// As `Simd::compile`, with the width left for `on` to choose. `body` gets it as a constant.
+    pub fn new(body: impl Fn(&mut A, &B, Simd) + Send + Sync + 'static) -> Self {
         Self::of(Arc::new(EveryWidth::<_, false>(body)), Simd::PORTABLE)
     }
 
     /// The same with twice the code, which makes `run_each` quicker.
-    pub fn with_loops(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
+    pub fn with_loops(body: impl Fn(&mut A, &B, Simd) + Send + Sync + 'static) -> Self {
         Self::of(Arc::new(EveryWidth::<_, true>(body)), Simd::PORTABLE)
     }
 
     /// For code that wider instructions would not help.
     pub fn portable(body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Self {
-        Self::of(Arc::new(OneWidth(body)), Simd::PORTABLE)
+        Self::of(Arc::new(OneWidth(move |a: &mut A, b: &B, _| body(a, b))), Simd::PORTABLE)
     }
 
     pub fn on(&self, simd: Simd) -> Self {
@@ -80,7 +80,7 @@ trait Versions<A, B>: Send + Sync {
 
 struct OneWidth<F>(F);
 
-impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for OneWidth<F> {
+impl<A, B, F: Fn(&mut A, &B, Simd) + Send + Sync> Versions<A, B> for OneWidth<F> {
     fn version(&self, _: Level) -> Version<A, B> {
         (call::<A, B, F>, Some(each::<A, B, F>), ptr::from_ref(&self.0).cast())
     }
@@ -88,7 +88,7 @@ impl<A, B, F: Fn(&mut A, &B) + Send + Sync> Versions<A, B> for OneWidth<F> {
 
 struct EveryWidth<F, const LOOPS: bool>(F);
 
-impl<A, B, F: Fn(&mut A, &B) + Send + Sync, const LOOPS: bool> Versions<A, B> for EveryWidth<F, LOOPS> {
+impl<A, B, F: Fn(&mut A, &B, Simd) + Send + Sync, const LOOPS: bool> Versions<A, B> for EveryWidth<F, LOOPS> {
     fn version(&self, level: Level) -> Version<A, B> {
         let (entry, each): (Entry<A, B>, Option<Each<A, B>>) = match level {
             #[cfg(target_arch = "x86_64")]
@@ -102,52 +102,50 @@ impl<A, B, F: Fn(&mut A, &B) + Send + Sync, const LOOPS: bool> Versions<A, B> fo
     }
 }
 
-/// # Safety
-/// `closure` must point to an `F`. The same goes for the five below.
-#[inline(always)]
-unsafe fn call<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { (*closure.cast::<F>())(a, b) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn call_avx2<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { call::<A, B, F>(closure, a, b) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn call_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), a: &mut A, b: &B) {
-    // SAFETY: the caller promises it.
-    unsafe { call::<A, B, F>(closure, a, b) }
-}
-
-#[inline(always)]
-unsafe fn each<A, B, F: Fn(&mut A, &B)>(closure: *const (), all: &mut [&mut A], b: &B) {
-    // SAFETY: the caller promises it.
-    each_with(unsafe { &*closure.cast::<F>() }, all, b);
-}
-
 /// As an argument, the closure is known not to change, so what it has captured is read once.
 #[inline(always)]
-fn each_with<A, B>(closure: &impl Fn(&mut A, &B), all: &mut [&mut A], b: &B) {
+fn each_with<A, B>(closure: &impl Fn(&mut A, &B, Simd), all: &mut [&mut A], b: &B, simd: Simd) {
     for a in all {
-        closure(a, b);
+        closure(a, b, simd);
     }
 }
 
+/// # Safety
+/// `closure` must point to an `F`. The same goes for the five below.
+unsafe fn call<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), a: &mut A, b: &B) {
+    // SAFETY: the caller promises it.
+    unsafe { (*closure.cast::<F>())(a, b, Simd::PORTABLE) }
+}
+
+unsafe fn each<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), all: &mut [&mut A], b: &B) {
+    // SAFETY: the caller promises it.
+    each_with(unsafe { &*closure.cast::<F>() }, all, b, Simd::PORTABLE);
+}
+
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn each_avx2<A, B, F: Fn(&mut A, &B)>(closure: *const (), all: &mut [&mut A], b: &B) {
+unsafe fn call_avx2<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), a: &mut A, b: &B) {
     // SAFETY: the caller promises it.
-    unsafe { each::<A, B, F>(closure, all, b) }
+    unsafe { (*closure.cast::<F>())(a, b, Simd(Level::Avx2)) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+unsafe fn each_avx2<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), all: &mut [&mut A], b: &B) {
+    // SAFETY: the caller promises it.
+    each_with(unsafe { &*closure.cast::<F>() }, all, b, Simd(Level::Avx2));
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
-unsafe fn each_avx512<A, B, F: Fn(&mut A, &B)>(closure: *const (), all: &mut [&mut A], b: &B) {
+unsafe fn call_avx512<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), a: &mut A, b: &B) {
     // SAFETY: the caller promises it.
-    unsafe { each::<A, B, F>(closure, all, b) }
+    unsafe { (*closure.cast::<F>())(a, b, Simd(Level::Avx512)) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+unsafe fn each_avx512<A, B, F: Fn(&mut A, &B, Simd)>(closure: *const (), all: &mut [&mut A], b: &B) {
+    // SAFETY: the caller promises it.
+    each_with(unsafe { &*closure.cast::<F>() }, all, b, Simd(Level::Avx512));
 }

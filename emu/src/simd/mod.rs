@@ -75,7 +75,11 @@ impl Simd {
 
     /// Only code that is inlined gets the wider instructions, so mark `body` with `#[inline(always)]`.
     pub(crate) fn compile<A, B>(self, body: impl Fn(&mut A, &B) + Send + Sync + 'static) -> Compiled<A, B> {
-        Compiled::new(body).on(self)
+        let compiled = Compiled::new(
+            #[inline(always)]
+            move |a, b, _| body(a, b),
+        );
+        compiled.on(self)
     }
 
     /// As `compile`, for a part of an operation that runs at once.
@@ -105,6 +109,20 @@ impl Simd {
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { boxed_avx2(body) },
             _ => Box::new(move |machine| body(machine, Self::PORTABLE)),
+        }
+    }
+
+    /// The top bit of each dword. Left to itself, the compiler takes ten instructions more.
+    #[inline(always)]
+    pub(crate) fn signs(self, dwords: &[u32; 32]) -> u32 {
+        match self.0 {
+            // SAFETY: as in `run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { signs_avx512(dwords) },
+            // SAFETY: as in `run`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { signs_avx2(dwords) },
+            _ => dwords.iter().zip(0..).fold(0, |bits, (dword, lane)| bits | dword >> 31 << lane),
         }
     }
 
@@ -176,4 +194,23 @@ unsafe fn gather_avx512(bytes: &[u8], offsets: [u32; 16]) -> [u32; 16] {
 #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
 fn run_avx2<R>(body: impl FnOnce() -> R) -> R {
     body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+#[target_feature(enable = "avx512f,avx512dq")]
+fn signs_avx512(dwords: &[u32; 32]) -> u32 {
+    use std::arch::x86_64::{__m512i, _mm512_movepi32_mask as signs};
+    // SAFETY: any bits are a valid vector.
+    let [low, high] = unsafe { std::mem::transmute::<[u32; 32], [__m512i; 2]>(*dwords) };
+    u32::from(signs(low)) | u32::from(signs(high)) << 16
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+#[target_feature(enable = "avx2")]
+fn signs_avx2(dwords: &[u32; 32]) -> u32 {
+    use std::arch::x86_64::{__m256, _mm256_movemask_ps as signs};
+    let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*dwords);
+    (signs(a) | signs(b) << 8 | signs(c) << 16 | signs(d) << 24) as u32
 }

@@ -177,7 +177,7 @@ impl<'a> Code<'a> {
         if self.blocks.len() >= MAX_BLOCKS {
             self.blocks.clear();
         }
-        let (program, key) = (&self.program, (wave.pc, Context::of(wave, self.program.dispatch.target)));
+        let (program, key) = (&self.program, self.program.key_of(wave));
         self.blocks.entry(key).or_insert_with(|| Rc::new(Block::new(program.block(key), program.dispatch))).clone()
     }
 

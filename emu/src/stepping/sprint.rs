@@ -7,7 +7,7 @@ use super::execute::is_expert;
 use super::world::Seat;
 use super::{Probe, Stepper};
 use crate::finding::Stop;
-use crate::lower::{self, Context, MAX_BLOCK_INSTRUCTIONS};
+use crate::lower::{self, MAX_BLOCK_INSTRUCTIONS};
 use crate::machine::Machine;
 use crate::machine::runner::{goes_on, interpret};
 
@@ -39,8 +39,7 @@ impl<'a> Stepper<'a> {
         let is_unseen = |block: &&Rc<Block>| block.wanted(probe, serial) == 0 && !(logs_stores && block.stores != 0);
         let (mut machine, mut outcome) = (Machine::new(wave, &mut resident.cluster, program), Ok(()));
         while outcome.is_ok() && goes_on(&machine, last_start) && !is_expert(machine.wave) {
-            let key = (machine.wave.pc, Context::of(machine.wave, program.dispatch.target));
-            let Some(block) = blocks.get(&key).filter(is_unseen) else { break };
+            let Some(block) = blocks.get(&program.key_of(machine.wave)).filter(is_unseen) else { break };
             let leaves_no_mark = |block: &Rc<Block>| block.is_plain && track.ledger.is_unchanged_by(&block.passage);
             if leaves_no_mark(block) {
                 let admits =

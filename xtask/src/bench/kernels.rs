@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
@@ -79,6 +79,19 @@ pub(super) fn threads(bench: &Bench<'_>) -> Result {
     Ok(())
 }
 
+/// With a breakpoint that is never hit.
+pub(super) fn debugger(bench: &Bench<'_>) -> Result {
+    let mean = compare(bench, ["run, ms", "continue, ms", "ratio"], |workload, code| {
+        let mut run =
+            workload.command(bench, &bench.wavetank, &format!("run {code} --threads 1 --engine interpret"))?;
+        let mut debug = workload.command(bench, &bench.wavetank, &format!("debug {code} --batch"))?;
+        debug.args(["-ex", "break s_endpgm if 0", "-ex", "continue"]).stdout(Stdio::null());
+        Ok([bench.fastest(|| Ok(measure(&mut run)?.cpu))?, bench.fastest(|| Ok(measure(&mut debug)?.cpu))?])
+    })?;
+    println!("geometric mean of `continue` over an interpreted run: {mean:.2}\n");
+    Ok(())
+}
+
 /// Prints two times for each kernel and target, and gives the geometric mean of the second over the first.
 fn compare(
     bench: &Bench<'_>,
@@ -99,17 +112,23 @@ fn compare(
 }
 
 impl Workload {
-    /// The least times of some runs, and the first buffer as they left it. `code` may be followed by flags.
-    fn time(&self, bench: &Bench<'_>, program: &Path, code: &str, repeats: u32) -> Result<(Cost, Vec<u32>)> {
+    /// `words` are a subcommand, the code and any flags.
+    fn command(&self, bench: &Bench<'_>, program: &Path, words: &str) -> Result<Command> {
         let Self { kernel, groups, .. } = self;
-        let mut run = command(program, &format!("run {code} --kernel {kernel} --groups {groups} --block 256"));
-        run.args(["--simd", &bench.args.simd, "--save", "0=result"]).current_dir(bench.scratch);
+        let mut run = command(program, &format!("{words} --kernel {kernel} --groups {groups} --block 256"));
+        run.args(["--simd", &bench.args.simd]).current_dir(bench.scratch);
         for (index, buffer) in self.buffers.iter().enumerate() {
             fs::write(bench.scratch.join(index.to_string()), bytemuck::cast_slice(buffer))?;
             run.args(["--arg", &format!("buf:{index}")]);
         }
         // The note that a run used an approximate instruction would break up the table.
         run.stderr(Stdio::null());
+        Ok(run)
+    }
+
+    /// The least times of some runs, and the first buffer as they left it. `code` may be followed by flags.
+    fn time(&self, bench: &Bench<'_>, program: &Path, code: &str, repeats: u32) -> Result<(Cost, Vec<u32>)> {
+        let mut run = self.command(bench, program, &format!("run {code} --save 0=result"))?;
         let time = (1..repeats).try_fold(measure(&mut run)?, |least, _| {
             measure(&mut run).map(|cost| Cost {
                 cpu: least.cpu.min(cost.cpu),

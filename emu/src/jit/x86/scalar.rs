@@ -5,7 +5,7 @@ use iced_x86::{Code as X, Register};
 use super::encoder::Operand;
 use super::registers::{Backing, Registers};
 use super::vector::lowest_quarter;
-use crate::jit::ir::{Binary, Class, Code, Id, Node, Order, Unary, Unit, holds};
+use crate::jit::ir::{Binary, Class, Code, Home, Id, Node, Order, Unary, Unit, holds};
 
 /// A general register, or its low dword.
 pub(super) fn sized(register: Register, is_narrow: bool) -> Operand {
@@ -25,7 +25,12 @@ fn second(registers: &mut Registers<'_>, node: &Node, forms: [[X; 2]; 2]) -> (X,
     let (id, width) = (node.operands[1], usize::from(node.is_narrow));
     match immediate(registers, id, node.is_narrow) {
         Some(constant) => (forms[1][width], constant),
-        None => (forms[0][width], sized(registers.input(id), node.is_narrow)),
+        None => {
+            let is_whole = node.is_narrow || !matches!(registers.backing(id), Backing::Home(Home::Dword(_)));
+            let stays = is_whole && registers.number(id).is_none() && !registers.is_live(id);
+            let memory = registers.memory(id).filter(|_| stays);
+            (forms[0][width], memory.unwrap_or_else(|| sized(registers.input(id), node.is_narrow)))
+        }
     }
 }
 
@@ -68,6 +73,10 @@ pub(super) fn emit(registers: &mut Registers<'_>, id: Id, node: &Node) {
             let from = Operand::Memory(registers.input(a), offset as i32);
             let to = sized(registers.output(id), node.is_narrow);
             registers.out.emit([X::Mov_r64_rm64, X::Mov_r32_rm32][width], &[to, from]);
+        }
+        Code::Prefetch(offset) => {
+            let line = Operand::Memory(registers.input(a), offset as i32);
+            registers.out.emit(X::Prefetcht0_m8, &[line]);
         }
         Code::Compare(order, predicate) => {
             compare(registers, node);

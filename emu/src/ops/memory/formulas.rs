@@ -114,7 +114,11 @@ impl Pattern {
             let own = if is_signed { low.map(Unary::SignExtend) } else { low.join(high) };
             guest.in_global(own * sum.scale + start, slot)
         };
-        (firsts.into_iter().map(locate).collect(), 0)
+        let hosts: Vec<_> = firsts.into_iter().map(locate).collect();
+        if loads && !self.is_uniform && hosts.len() == 1 {
+            guest.prefetch(hosts[0], slot, bytes);
+        }
+        (hosts, 0)
     }
 
     /// The address operand of a run's first lane. `strays` gains bits where the other lanes do not follow from it.

@@ -70,7 +70,10 @@ impl Consecutive {
         let (lows, scale) = (self.low.firsts(wave.row(self.register, row))?, u64::from(self.sum.scale));
         let own = match self.sum.per_lane {
             PerLane::Wide(_) => {
-                let highs = Some(wave.row(self.register + 1, row)).filter(|highs| self.high.fits(highs))?;
+                let highs = wave.row(self.register + 1, row);
+                if !self.high.fits(highs) {
+                    return None;
+                }
                 [u64::from(lows[0]) | u64::from(highs[0]) << 32, u64::from(lows[1]) | u64::from(highs[HALF]) << 32]
             }
             PerLane::Signed(_) => [lows[0], lows[1]].map(|low| (low as i32 as u64).wrapping_mul(scale)),

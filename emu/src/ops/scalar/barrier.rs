@@ -61,8 +61,10 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
 /// Signals the workgroup's barrier, and waits at it.
 #[inline(always)]
 pub(crate) fn meet_workgroup(machine: &mut Machine<'_>) {
-    signal(machine, Request { barrier: choose(machine, WORKGROUP), members: 0 });
-    wait(machine, WORKGROUP);
+    if choose(machine, WORKGROUP).is_some() {
+        signal(machine, Request { barrier: Some(BarrierId::Workgroup), members: 0 });
+        machine.wave.status = Status::Waiting(BarrierKind::Workgroup);
+    }
 }
 
 fn on_request(cx: &Lowering<'_>, run: impl Fn(&mut Machine<'_>, Request) + Send + Sync + 'static) -> Lowered {
@@ -91,6 +93,7 @@ fn choose(Machine { dispatch, wave, .. }: &Machine<'_>, number: i32) -> Option<B
     }
 }
 
+#[inline(always)]
 fn barrier<'a>(machine: &'a mut Machine<'_>, chosen: BarrierId) -> &'a mut Barrier {
     match chosen {
         BarrierId::Workgroup => &mut machine.cluster.groups[machine.wave.group].barriers.workgroup,
@@ -110,6 +113,7 @@ fn settle(machine: &mut Machine<'_>, chosen: BarrierId) {
     }
 }
 
+#[inline(always)]
 fn set_members(machine: &mut Machine<'_>, request: Request) {
     if let (Some(chosen @ BarrierId::Named(_)), 1..) = (request.barrier, request.members) {
         barrier(machine, chosen).members = request.members;

@@ -1,6 +1,6 @@
 //! Branches, calls, the end of a wave, and the instructions that only matter for timing.
 
-use wavetank_isa::{Generation, Modifier, Role};
+use wavetank_isa::{Generation, Inst, Modifier, Role};
 
 use super::alu::Destination;
 use crate::Kind;
@@ -31,7 +31,7 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
         "s_subvector_loop_end" => subvector_loop(cx, label, end_subvector_loop),
         "s_endpgm" | "s_endpgm_saved" | "s_endpgm_ordered_ps_done" => Ok(end()),
         "s_setkill" if immediate & 1 != 0 => Ok(end()),
-        "s_sleep" | "s_sleep_var" | "s_monitor_sleep" => Ok(Op::wave(|wave| wave.status = Status::Sleeping)),
+        _ if sleeps(cx.inst) => Ok(Op::wave(|wave| wave.status = Status::Sleeping)),
         "s_trap" => Ok(Op::stop(trap(immediate))),
         "s_sethalt" if immediate & 1 != 0 => Ok(Op::stop(Stop::new(Kind::Trap, "the wave halted itself"))),
         "s_sendmsghalt" => Ok(Op::stop(Stop::new(Kind::Trap, "the wave sent a message and halted"))),
@@ -40,6 +40,10 @@ pub(super) fn lower(cx: &Lowering<'_>) -> Option<Lowered> {
         _ => return in_line(cx),
     };
     Some(transfer.map(|op| cx.last(op)))
+}
+
+pub(crate) fn sleeps(inst: &Inst) -> bool {
+    matches!(inst.operation(), "s_sleep" | "s_sleep_var" | "s_monitor_sleep")
 }
 
 pub(super) fn label(cx: &Lowering<'_>) -> u64 {

@@ -7,6 +7,7 @@ mod formulas;
 mod state;
 
 pub(crate) use barrier::meet_workgroup;
+pub(crate) use control::sleeps;
 pub(super) use formulas::formula;
 pub(crate) use formulas::{Flow, branch_label, can_pass, flow};
 

@@ -7,6 +7,7 @@ use super::formulas::Formula;
 use super::places::{Places, Rows};
 pub(crate) use super::rare;
 use super::rare::Expression;
+use crate::Simd;
 use crate::float::Float;
 use crate::lower::Dword;
 use crate::machine::{ROW_LANES, Row, Sreg, Vreg, Wave};
@@ -267,7 +268,7 @@ pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
 ) -> Operation {
     by_rows::<A, B, C, D, R>(
         #[inline(always)]
-        move |wave, slots| _ = apply(&f, |_| false, wave, slots),
+        move |wave, slots, simd| _ = apply(&f, |_| false, wave, slots, simd),
     )
 }
 
@@ -279,23 +280,25 @@ pub(crate) fn with_fallback<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane + Float>
     let sure = Expression::new(sure);
     by_rows::<A, B, C, D, R>(
         #[inline(always)]
-        move |wave, slots| {
-            if !apply(&quick, R::is_doubtful, wave, slots) {
+        move |wave, slots, simd| {
+            if !apply(&quick, R::is_doubtful, wave, slots, simd) {
                 sure.apply(wave, slots);
             }
         },
     )
 }
 
-fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(row: impl Fn(&mut Wave, &Slots) + Shareable) -> Operation {
+fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
+    row: impl Fn(&mut Wave, &Slots, Simd) + Shareable,
+) -> Operation {
     const fn is_common(kind: Kind) -> bool {
         matches!(kind, Kind::Absent | Kind::Mask | Kind::B32 | Kind::F32)
     }
     let step = as_step(
         #[inline(always)]
-        move |wave, slots| {
+        move |wave, slots, simd| {
             slots.fill_splat(wave);
-            row(wave, slots);
+            row(wave, slots, simd);
         },
     );
     // Loops for lockstep would double the time that the other operations take to build.
@@ -308,7 +311,7 @@ fn by_rows<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(row: impl Fn(&mut Wav
 }
 
 /// Only an argument can be marked to be inlined.
-fn as_step<F: Fn(&mut Wave, &Slots)>(step: F) -> F {
+fn as_step<F: Fn(&mut Wave, &Slots, Simd)>(step: F) -> F {
     step
 }
 
@@ -320,13 +323,14 @@ fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     refused: impl Fn(R::Value) -> bool,
     wave: &mut Wave,
     slots: &Slots,
+    simd: Simd,
 ) -> bool {
     let reads_mask = const { matches!(C::KIND, Kind::Mask) || matches!(D::KIND, Kind::Mask) };
     let gives_mask = const { matches!(R::Value::KIND, Kind::Mask) || matches!(R::Carry::KIND, Kind::Mask) };
-    let (mask, bits) = (slots.mask.read(wave), if reads_mask || gives_mask { lane_bits() } else { ZEROS });
+    let (mask, bits) = (slots.mask.read(wave), if reads_mask { lane_bits() } else { ZEROS });
     let rows = slots.places.among(&mut wave.rows);
     let (a, b, c) = (input::<A>(&rows, 0), input::<B>(&rows, 1), input::<C>(&rows, 2));
-    let (mut result, mut own_mask, mut any_refused) = ([Row::zeroed(); 2], 0, false);
+    let (mut result, mut own_mask, mut any_refused) = ([Row::zeroed(); 2], Row::zeroed(), false);
     for lane in 0..ROW_LANES {
         let is_set = mask & bits.0[lane] != 0;
         let (value, carry) =
@@ -334,11 +338,12 @@ fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
         [result[0].0[lane], result[1].0[lane]] = value.to_dwords();
         let [bit, _] =
             if const { matches!(R::Carry::KIND, Kind::Mask) } { carry.to_dwords() } else { value.to_dwords() };
-        own_mask |= if bit == 0 { 0 } else { bits.0[lane] };
+        own_mask.0[lane] = if bit == 0 { 0 } else { u32::MAX };
         any_refused |= refused(value);
     }
     if !any_refused {
-        slots.write(wave, &result[..const { R::Value::KIND.dwords() as usize }], gives_mask.then_some(own_mask));
+        let mask = if gives_mask { Some(simd.signs(&own_mask.0)) } else { None };
+        slots.write(wave, &result[..const { R::Value::KIND.dwords() as usize }], mask);
     }
     !any_refused
 }
