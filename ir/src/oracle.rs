@@ -26,6 +26,15 @@ use crate::value::{Int, Object, Value};
 /// Whether, on the inputs that `seed` gives, every kernel has no undefined behaviour and no race, and leaves neither
 /// poison nor undefined bits in memory.
 pub fn is_well_defined(text: &str, target: Target, seed: u64) -> bool {
+    is_sound(text, target, seed, false)
+}
+
+/// The same for a [hasty](Search::hasty) search.
+pub fn is_brief_and_well_defined(text: &str, target: Target, seed: u64) -> bool {
+    is_sound(text, target, seed, true)
+}
+
+fn is_sound(text: &str, target: Target, seed: u64, is_hasty: bool) -> bool {
     const LAUNCHES: usize = 3;
     let Ok(module) = Module::read(text, target, &BTreeMap::new()) else { return false };
     let is_sound = |function: &Defined| {
@@ -33,7 +42,8 @@ pub fn is_well_defined(text: &str, target: Target, seed: u64) -> bool {
             return false;
         };
         subject.may_shrink = false;
-        let mut search = Search::new(&subject, seed);
+        let search = Search::new(&subject, seed);
+        let mut search = if is_hasty { search.hasty() } else { search };
         (0..LAUNCHES).all(|_| {
             search.attempt().is_ok_and(|trial| trial.is_defined() && !trial.has_races) && search.discarded == 0
         })

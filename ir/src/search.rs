@@ -43,6 +43,7 @@ pub struct Search<'a> {
     prefers_solo: bool,
     has_succeeded: bool,
     work_limit: u64,
+    highest_work_limit: u64,
     /// Operations on scalars so far.
     pub work: u64,
     /// Runs that had undefined behaviour.
@@ -59,9 +60,15 @@ impl<'a> Search<'a> {
             prefers_solo: false,
             has_succeeded: false,
             work_limit: QUICK_WORK,
+            highest_work_limit: LONG_WORK,
             work: 0,
             discarded: 0,
         }
+    }
+
+    /// Gives up on a launch a hundred times sooner, as suits a function that may never end.
+    pub fn hasty(self) -> Self {
+        Self { highest_work_limit: QUICK_WORK, ..self }
     }
 
     /// Work-items with undefined behaviour get new and tamer inputs, and the others keep theirs.
@@ -108,11 +115,11 @@ impl<'a> Search<'a> {
                 Stop::TooLong
                     if !self.has_succeeded
                         && (tameness >= TAMEST - 1 || !is_inputs_fault)
-                        && self.work_limit < LONG_WORK =>
+                        && self.work_limit < self.highest_work_limit =>
                 {
-                    self.work_limit = LONG_WORK
+                    self.work_limit = self.highest_work_limit
                 }
-                Stop::TooLong if self.work_limit == LONG_WORK || tameness == TAMEST => break,
+                Stop::TooLong if self.work_limit == self.highest_work_limit || tameness == TAMEST => break,
                 Stop::TooLong => {
                     (input, tameness, self.tameness) = (Input::default(), (tameness + 1).max(3), (tameness + 1).max(3))
                 }

@@ -126,6 +126,19 @@ fn a_barrier_orders_work_items() {
 }
 
 #[test]
+fn only_a_patient_search_sees_the_end_of_a_long_loop() {
+    let judged = |trips: u32| {
+        let text = format!(
+            "define amdgpu_kernel void @k() {{\nentry:\n br label %loop\nloop:\n\
+             %i = phi i32 [0, %entry], [%next, %loop]\n %next = add i32 %i, 1\n %more = icmp ult i32 %next, {trips}\n\
+             br i1 %more, label %loop, label %end\nend:\n ret void\n}}\n"
+        );
+        [oracle::is_brief_and_well_defined, oracle::is_well_defined].map(|is| is(&text, Family::Gfx942.target(), 1))
+    };
+    assert_eq!([judged(100), judged(10_000)], [[true, true], [false, true]]);
+}
+
+#[test]
 fn work_items_with_undefined_behaviour_get_other_inputs() {
     let module = Module::read(&kernel("%r = udiv i32 100, %x"), Family::Gfx942.target(), &BTreeMap::new()).unwrap();
     let subject = Subject::of_ir(&module, &module.functions()[0], &Compiled::default(), &Wishes::default()).unwrap();

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use wavetank_ir::oracle::is_well_defined;
+use wavetank_ir::oracle::{is_brief_and_well_defined, is_well_defined};
 use wavetank_ir::reduce::{self, count_instructions, join, joined_name};
 use wavetank_isa::Target;
 use wavetank_report::{Diagnostic, Record};
@@ -33,6 +33,30 @@ pub struct Reduced {
 pub(super) struct Budget {
     pub candidates: usize,
     pub deadline: Option<Instant>,
+}
+
+/// What a text is, and its candidates must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standard {
+    /// Many candidates have lost the exit of a loop. A patient oracle would spend most of the time on those.
+    BriefAndDefined,
+    Defined,
+    None,
+}
+
+impl Standard {
+    fn of(text: &str, target: Target, seed: u64) -> Self {
+        let mut standards = [Self::BriefAndDefined, Self::Defined].into_iter();
+        standards.find(|standard| standard.admits(text, target, seed)).unwrap_or(Self::None)
+    }
+
+    fn admits(self, text: &str, target: Target, seed: u64) -> bool {
+        match self {
+            Self::BriefAndDefined => is_brief_and_well_defined(text, target, seed),
+            Self::Defined => is_well_defined(text, target, seed),
+            Self::None => true,
+        }
+    }
 }
 
 /// A failure, and the means to see it again.
@@ -89,12 +113,13 @@ impl Trial<'_> {
         may_join: bool,
     ) -> Result<(Reduced, Judgement), Diagnostic> {
         let (target, seed) = (self.llc.target, self.options.seed);
-        let was_defined = is_well_defined(text, target, seed);
+        let standard = Standard::of(text, target, seed);
+        let was_defined = standard != Standard::None;
         let runs = matches!(self.symptom.class, Class::WrongCode | Class::Checker);
         let time_limit =
             if self.symptom.class == Class::Hang { HANG_LIMIT.min(self.llc.time_limit) } else { self.llc.time_limit };
         let (llc, mut options) = (Llc { time_limit, ..self.llc.clone() }, self.options.clone());
-        options.shrink = false;
+        (options.shrink, options.is_hasty) = (false, standard == Standard::BriefAndDefined);
         // When llc fails on many candidates together, finding out which costs more than running each alone.
         let width = if runs && may_join { WIDTH } else { 1 };
         let (mut left, mut accepted) = (budget.candidates, Vec::new());
@@ -109,7 +134,7 @@ impl Trial<'_> {
             let holds = |(index, text): (usize, &String)| {
                 let found = judged[index].iter().find(|one| self.shows(one));
                 let found =
-                    found.filter(|one| !was_defined || (one.discarded == 0 && is_well_defined(text, target, seed)));
+                    found.filter(|one| !was_defined || (one.discarded == 0 && standard.admits(text, target, seed)));
                 accepted.extend(found.map(|one| (text.clone(), one.input.clone())));
                 found.is_some()
             };
@@ -170,12 +195,12 @@ pub fn reduce_while(
     time: Option<Duration>,
     holds: &mut dyn FnMut(&str) -> Result<bool, Diagnostic>,
 ) -> Result<Reduced, Diagnostic> {
-    let (start, was_defined, mut failure) = (Instant::now(), is_well_defined(text, target, 0), None);
+    let (start, standard, mut failure) = (Instant::now(), Standard::of(text, target, 0), None);
     let result = reduce::reduce(text, 1, &mut |texts| {
         let text = texts.first().filter(|_| time.is_none_or(|time| start.elapsed() < time))?;
-        let answer = if was_defined && !is_well_defined(text, target, 0) { Ok(false) } else { holds(text) };
+        let answer = if standard.admits(text, target, 0) { holds(text) } else { Ok(false) };
         answer.map(|answer| vec![answer]).map_err(|error| failure = Some(error)).ok()
     });
     let instructions = [text, &result].map(count_instructions);
-    failure.map_or(Ok(Reduced { text: result, instructions, is_well_defined: was_defined }), Err)
+    failure.map_or(Ok(Reduced { text: result, instructions, is_well_defined: standard != Standard::None }), Err)
 }

@@ -65,10 +65,9 @@ impl Judge<'_> {
         what: &str,
     ) -> Result<(Judgement, Option<Trial>), Diagnostic> {
         let options = self.job.options;
-        let (mut search, mut given) = (
-            Search::new(self.subject, options.seed),
-            options.input.as_deref().map(|text| self.replay(text)).transpose()?,
-        );
+        let search = Search::new(self.subject, options.seed);
+        let mut search = if options.is_hasty { search.hasty() } else { search };
+        let mut given = options.input.as_deref().map(|text| self.replay(text)).transpose()?;
         let most = options.trials.unwrap_or(MAX_TRIALS);
         let (mut work, mut compared, mut telling, mut failures, mut last) = (0, 0, 0, 0, Discard::TooLong);
         let mut judgement = loop {

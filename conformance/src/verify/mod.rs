@@ -49,6 +49,8 @@ pub struct Options {
     pub input: Option<String>,
     /// One for each core, if not given.
     pub threads: Option<NonZeroUsize>,
+    /// A function that runs for long is not judged.
+    pub(crate) is_hasty: bool,
 }
 
 impl Options {
