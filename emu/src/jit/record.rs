@@ -16,7 +16,6 @@ use super::translate::{Bet, Path, Seen, can_pass, translate, with_lowering};
 use crate::finding::Stop;
 use crate::lower::{Block, Key, Program};
 use crate::machine::{BarrierKind, Cluster, Machine, Status, Wave};
-use crate::ops;
 
 /// After this many runs, a block has cost about as much as compiling it does.
 const HOT: u32 = 400;
@@ -152,26 +151,30 @@ impl Compiler {
         };
         let (Some(barrier_exit), Some(last)) = (trace.barrier_exit, trace.blocks.last()) else { return (0, 0, None) };
         let place = (waves[0].pc, waves[0].mode, Status::Waiting(BarrierKind::Workgroup));
-        let (steps, mut count, mut stray) = (trace.steps(), 0, None);
-        for wave in waves {
+        let (steps, mut count, mut stray, mut waves) = (trace.steps(), 0, None, waves.iter_mut());
+        let (end, last, Some(first)) = (last.end, last.last, waves.next()) else { return (0, 0, None) };
+        let mut machine = Machine::new(first, cluster, program);
+        loop {
+            let wave = &mut *machine.wave;
             if (wave.pc, wave.mode, wave.status) != place
                 || !is_full(wave)
                 || max_steps - wave.steps < steps
-                || !cluster.groups[wave.group].barriers.passes(wave, BarrierKind::Workgroup)
+                || !machine.cluster.groups[wave.group].barriers.passes(wave, BarrierKind::Workgroup)
             {
                 break;
             }
-            wave.status = Status::Running;
-            let machine = &mut Machine::new(wave, cluster, program);
-            let returned = trace.run(machine, frame, steps);
+            (wave.status, machine.had_effect) = (Status::Running, false);
+            let returned = trace.run(&mut machine, frame, steps);
             if returned.exit != barrier_exit {
                 stray = Some(Stray { returned, had_effect: machine.had_effect });
                 break;
             }
             let wave = &mut *machine.wave;
-            (wave.steps, wave.pc, wave.previous_pc) = (wave.steps + steps, last.end, last.last);
-            ops::meet_workgroup(machine);
+            (wave.steps, wave.pc, wave.previous_pc, wave.status) = (wave.steps + steps, end, last, place.2);
+            machine.cluster.groups[wave.group].barriers.signal_workgroup();
             count += 1;
+            let Some(next) = waves.next() else { break };
+            machine.wave = next;
         }
         let steps = steps * count as u64;
         (head.steps, self.steps) = (head.steps + steps, self.steps + steps);

@@ -81,6 +81,12 @@ impl GroupBarriers {
         }
     }
 
+    #[inline(always)]
+    pub fn signal_workgroup(&mut self) {
+        self.workgroup.signals = self.workgroup.signals.saturating_add(1);
+        self.settle_workgroup();
+    }
+
     pub fn settle_workgroup(&mut self) {
         if self.workgroup.completes() {
             self.told[BarrierKind::Workgroup as usize] = u32::MAX;

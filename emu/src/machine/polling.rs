@@ -10,10 +10,17 @@ const TURNS_PER_THOROUGH_LOOK: u32 = 32;
 /// A look at whether a wave comes back to the same state with no effect on others. It starts a turn.
 #[derive(Clone)]
 pub(crate) struct Look {
-    start: Box<Wave>,
+    start: Start,
     blocks: usize,
     /// The first time round, the loop may read a new value that still does not end it.
     is_second: bool,
+}
+
+#[derive(Clone)]
+enum Start {
+    /// The wave's address and `scalar_sum`. Most loops at work change that, and so need no copy of the wave.
+    Sketch(u64, u64),
+    Whole(Box<Wave>),
 }
 
 impl Look {
@@ -24,7 +31,13 @@ impl Look {
     }
 
     pub fn new(wave: &Wave) -> Self {
-        Self { start: Box::new(wave.clone()), blocks: 0, is_second: false }
+        Self::from_here(wave, is_thorough(wave), false)
+    }
+
+    fn from_here(wave: &Wave, is_whole: bool, is_second: bool) -> Self {
+        let start =
+            if is_whole { Start::Whole(wave.clone().into()) } else { Start::Sketch(wave.pc, wave.scalar_sum()) };
+        Self { start, blocks: 0, is_second }
     }
 
     /// Follows each block, and tells whether the wave polls once that is known. Until then it keeps the wave awake.
@@ -32,20 +45,27 @@ impl Look {
         if had_effect || !matches!(wave.status, Status::Running | Status::Sleeping) {
             return Some(false);
         }
-        if wave.has_state_of(&self.start) {
-            return Some(true);
-        }
         self.blocks += 1;
-        let is_thorough = wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK);
-        if self.blocks == POLL_BLOCKS || (wave.pc == self.start.pc && !is_thorough) {
+        let (is_whole, start_pc) = match &self.start {
+            Start::Whole(start) if wave.has_state_of(start) => return Some(true),
+            Start::Whole(start) => (true, start.pc),
+            Start::Sketch(pc, _) => (false, *pc),
+        };
+        if matches!(self.start, Start::Sketch(pc, sum) if pc == wave.pc && sum == wave.scalar_sum()) {
+            *self = Self::from_here(wave, true, true);
+        } else if self.blocks == POLL_BLOCKS || (wave.pc == start_pc && !is_thorough(wave)) {
             if self.is_second {
                 return Some(false);
             }
-            *self = Self { is_second: true, ..Self::new(wave) };
+            *self = Self::from_here(wave, is_whole, true);
         }
         wave.status = Status::Running;
         None
     }
+}
+
+fn is_thorough(wave: &Wave) -> bool {
+    wave.busy_turns.is_multiple_of(TURNS_PER_THOROUGH_LOOK)
 }
 
 /// Takes a whole look, with a function that runs one block.

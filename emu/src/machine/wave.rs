@@ -227,6 +227,11 @@ impl Wave {
         &mut self.scalars
     }
 
+    /// It is the same for waves of which one has the state of the other.
+    pub fn scalar_sum(&self) -> u64 {
+        self.scalars[..usize::from(Sreg::ZERO.0)].iter().map(|&value| u64::from(value)).sum()
+    }
+
     /// Whether the two would go on alike, if memory stayed as it is. Temporaries have no say, nor has spare room.
     pub fn has_state_of(&self, other: &Self) -> bool {
         let scalars = ..usize::from(Sreg::ZERO.0);
