@@ -77,7 +77,7 @@ impl Slot {
 }
 
 /// Deals out the slots of each kind in turn.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Slots([usize; KINDS]);
 
 impl Slots {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::builder::Builder;
+use super::builder::{Builder, Doubt, Sign};
 use super::frame::{Frame, Slot, Slots};
 use super::ir::{Class, Code, Home, Id, Order, Unit, holds};
 use super::term::Term;
@@ -20,7 +20,7 @@ pub(crate) struct Guest<'b> {
     pub builder: &'b Builder,
     lanes: usize,
     lds_bytes: u32,
-    slots: &'b mut Slots,
+    pub(super) slots: Slots,
     /// The place in the trace of the instruction that is being translated.
     position: u32,
     pub(super) exits: Vec<Exit>,
@@ -44,12 +44,14 @@ pub(crate) struct Guest<'b> {
     first_doubt: u32,
     has_effect: bool,
     pub(super) is_loop: bool,
+    /// In a burst, doubts wait for the end of a trip, and writes for that of the last.
+    pub(super) is_tentative: bool,
     /// Loads that may wait until their values are needed, since no other thread sees LDS.
     pub(super) movable: FxHashSet<Id>,
 }
 
 impl<'b> Guest<'b> {
-    pub(super) fn new(builder: &'b Builder, lanes: usize, lds_bytes: u32, slots: &'b mut Slots) -> Self {
+    pub(super) fn new(builder: &'b Builder, lanes: usize, lds_bytes: u32, slots: Slots) -> Self {
         let (exits, known, masks, lds_guards, guarded, written_alone, held, used, movable) = Default::default();
         let (position, arrivals, restart, first_doubt, has_effect) = (0, Some(Vec::new()), None, 0, false);
         Self {
@@ -71,6 +73,7 @@ impl<'b> Guest<'b> {
             first_doubt,
             has_effect,
             is_loop: false,
+            is_tentative: false,
             movable,
         }
     }
@@ -125,7 +128,7 @@ impl<'b> Guest<'b> {
         home.cells().into_iter().for_each(|cell| _ = self.used.entry(cell).or_insert(false));
         self.held.retain(|(other, ..)| *other != home);
         self.held.push((home, value, self.position));
-        if self.builder.doubts.borrow().is_empty() {
+        if self.builder.doubts.borrow().is_empty() && !self.is_tentative {
             self.release();
         }
     }
@@ -263,6 +266,9 @@ impl<'b> Guest<'b> {
 
     /// Looks into the doubts so far, and lets the writes through. It must come before any other way out.
     pub(super) fn settle(&mut self) {
+        if self.is_tentative {
+            return;
+        }
         if !self.builder.doubts.borrow().is_empty() {
             let none = self.builder.take_doubts().is(holds::EQUAL, 0);
             let exit = self.bail(Cause::Doubt { first: self.first_doubt, last: self.position });
@@ -271,7 +277,20 @@ impl<'b> Guest<'b> {
         self.release();
     }
 
-    /// The same at the start of an instruction that has guards of its own.
+    /// The same at the end of a burst's trip. A NaN that a register holds may yet show in a result of the next.
+    pub(super) fn settle_trip(&mut self, is_last: bool, exit: Exit) {
+        let is_held = |doubt: &Doubt| self.held.iter().any(|(_, value, _)| value.id == doubt.value);
+        let can_wait = |doubt: &mut Doubt| !is_last && doubt.sign != Sign::Set && is_held(doubt);
+        let waiting = self.builder.doubts.borrow_mut().extract_if(.., can_wait).collect();
+        self.guard(self.builder.take_doubts().is(holds::EQUAL, 0), exit);
+        self.builder.doubts.replace(waiting);
+        if is_last {
+            self.forbid_restart();
+            self.release();
+        }
+    }
+
+    /// As `settle`, at the start of an instruction that has guards of its own.
     pub fn prepare_guards(&mut self) {
         self.settle();
         self.begin(self.position);

@@ -11,6 +11,7 @@
 //! **Steps.** A trace runs only if a whole trip fits the wave's turn, so turns end where the interpreter's do.
 
 mod builder;
+mod burst;
 mod frame;
 mod guest;
 mod ir;

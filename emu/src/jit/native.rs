@@ -18,7 +18,7 @@ pub(super) struct Native {
     pages: Mmap,
     entry: usize,
     /// The code points to their operations.
-    _blocks: Vec<Arc<Block>>,
+    blocks: Vec<Arc<Block>>,
     registers_end: Vreg,
     pub lds_bytes: u32,
 }
@@ -49,7 +49,12 @@ impl Native {
     pub fn new(assembly: &Assembly, blocks: Vec<Arc<Block>>, registers_end: Vreg, lds_bytes: u32) -> Option<Self> {
         let mut pages = MmapMut::map_anon(assembly.bytes.len()).ok()?;
         pages.copy_from_slice(&assembly.bytes);
-        Some(Self { pages: pages.make_exec().ok()?, entry: assembly.entry, _blocks: blocks, registers_end, lds_bytes })
+        Some(Self { pages: pages.make_exec().ok()?, entry: assembly.entry, blocks, registers_end, lds_bytes })
+    }
+
+    /// Other code for the same blocks.
+    pub fn sibling(&self, assembly: &Assembly) -> Option<Self> {
+        Self::new(assembly, self.blocks.clone(), self.registers_end, self.lds_bytes)
     }
 
     pub fn len(&self) -> usize {

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavetank_isa::Role;
 
 use super::Engine;
+use super::burst::Burst;
 use super::frame::{Frame, Slots};
 use super::ir::Unit;
 use super::native::Returned;
@@ -25,6 +26,9 @@ const LEAST_COMPILED: usize = 4;
 /// A bet is given up once it has failed this often, and more than once in so many steps.
 const FAILURES: u64 = 32;
 const STEPS_PER_FAILURE: u64 = 256;
+/// A loop is worth a burst once it has run so many steps in all, and for as long as each run has so many trips.
+const STEPS_BEFORE_BURST: u64 = 1 << 20;
+const LONG_TRIPS: u64 = 32;
 /// Code that runs under ever new modes must not fill the host's memory.
 const MAX_CODE_BYTES: usize = 256 << 20;
 const MAX_TRACES: usize = 1 << 14;
@@ -50,6 +54,17 @@ impl Traces {
     fn lock(&self) -> MutexGuard<'_, Store> {
         self.0.lock().expect("no thread panics")
     }
+
+    #[cold]
+    fn compile_burst(&self, burst: &Burst, trace: &Trace, program: &Program<'_>) {
+        let store = &mut *self.lock();
+        store.bytes += burst.compile(program, &store.lost, &trace.native);
+    }
+
+    #[cfg(test)]
+    pub(super) fn has_burst(&self) -> bool {
+        self.lock().traces.values().flatten().any(|trace| trace.burst.as_ref().is_some_and(Burst::is_compiled))
+    }
 }
 
 /// What one thread knows of the trace that starts at a block.
@@ -61,6 +76,8 @@ pub(crate) struct Head {
     noted: usize,
     steps: u64,
     failures: u64,
+    /// Its last run was of a long loop.
+    is_long: bool,
     /// Too many of its bets have failed.
     lost: Vec<Bet>,
 }
@@ -128,7 +145,16 @@ impl Compiler {
         let Some(trace) = head.trace.as_ref().filter(|trace| trace.steps() <= budget && is_admitted(trace)) else {
             return Progress::Resume(block, 0);
         };
-        let returned = trace.run(machine, self.frame.get_or_insert_with(bytemuck::zeroed_box), budget);
+        let frame = self.frame.get_or_insert_with(bytemuck::zeroed_box);
+        let burst = trace.burst.as_ref().filter(|_| head.is_long || self.is_eager);
+        let early = burst.map_or(0, |burst| {
+            if !burst.is_compiled() {
+                program.traces().compile_burst(burst, trace, program);
+            }
+            burst.run(machine, frame, budget - trace.steps())
+        });
+        let mut returned = trace.run(machine, frame, budget - early);
+        returned.earlier_steps += early;
         self.land(program, head, machine, returned)
     }
 
@@ -195,6 +221,7 @@ impl Compiler {
         let leaving = trace.land(machine, frame, returned);
         let steps = machine.wave.steps - before + leaving.unfinished.map_or(0, |(_, index)| index as u64);
         (head.steps, self.steps) = (head.steps + steps, self.steps + steps);
+        head.is_long = head.steps >= STEPS_BEFORE_BURST && steps >= LONG_TRIPS * trace.steps();
         if leaving.entered > head.noted {
             trace.blocks[head.noted..leaving.entered].iter().for_each(|block| program.note(block));
             head.noted = leaving.entered;
@@ -269,11 +296,15 @@ impl Compiler {
             position += block.ops.len();
         }
         let is_indexed = |block: &Arc<Block>| block.context().mode.indexes_vgprs(program.dispatch.target);
+        let first_slots = slots.clone();
         let translation = (!path.blocks.iter().any(is_indexed))
             .then(|| translate(&path, program, self.unit, lost, slots))
             .filter(|translation| self.is_eager || path.is_loop || translation.compiled >= LEAST_COMPILED);
-        let trace = translation.and_then(|translation| Trace::new(path, translation, program.dispatch.lds_bytes));
-        *bytes += trace.as_ref().map_or(0, Trace::bytes);
+        let trace = translation.and_then(|translation| {
+            let trace = Trace::new(&path, &translation, program.dispatch.lds_bytes)?;
+            Some(trace.with_burst(Burst::new(path, &translation.listing, first_slots, self.is_eager)))
+        });
+        *bytes += trace.as_ref().map_or(0, |trace| trace.native.len());
         traces.insert(head, trace.map(Arc::new));
     }
 }

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use wavetank_isa::Inst;
 
 use super::Engine;
+use crate::lower::Program;
 use crate::machine::{Dispatch, Options, Vreg, execute};
 use crate::properties::engines::{compare_engines, hot_samples, renamed};
 use crate::rig::{BUFFER, Rig, memory_with};
@@ -124,6 +125,43 @@ fn a_bet_that_keeps_failing_is_given_up() {
     let (code, mut start) = (assemble(target("gfx942"), text).unwrap(), Rig::new(target("gfx942")));
     start.set("v2@5=0x7fc00001");
     assert!(agree(&start, &start, &code, text).iter().all(|&compiled| compiled == 5 * 64));
+}
+
+/// Each loop comes upon something in its trip s7, which takes every place in a burst.
+#[test]
+fn a_burst_that_fails_leaves_no_mark() {
+    let target = target("gfx1100");
+    let at_s7 = |then: &str, otherwise: &str| format!("s_cmp_eq_u32 s6, s7; s_cselect_b32 s8, {then}, {otherwise}");
+    let nan = at_s7("0x7f800001", "1.0");
+    let bodies = [
+        format!("{nan}; v_mul_f32 v2, s8, v1; v_fma_f32 v1, v3, v3, v2; v_max_f32 v4, v1, v2"),
+        format!("{nan}; v_add_f32 v2, s8, v3; v_min_f32 v2, v2, v3; v_add_nc_u32 v1, v1, v2"),
+        format!("{}; s_and_b32 exec_lo, exec_lo, s8; v_add_nc_u32 v2, s6, v0; v_xor_b32 v1, v1, v2", at_s7("7", "-1")),
+        format!("{}; s_load_b32 s9, s[4:5], s8; v_add3_u32 v1, v1, s9, s6", at_s7("0x10000000", "4")),
+        "s_cmp_eq_u32 s6, s7; s_cbranch_scc1 2; v_add_nc_u32 v2, s6, v1; v_add_nc_u32 v1, v2, v1".to_owned(),
+    ];
+    for (body, last) in bodies.iter().flat_map(|body| (0..8).map(move |place| (body, 160_000 + place))) {
+        let body = format!("{body}; s_add_u32 s6, s6, 1; s_cmp_le_u32 s6, s7; s_cbranch_scc1");
+        let distance = assemble(target, &format!("{body} 0")).unwrap().len() / 4;
+        let start = format!("s_mov_b32 s7, {last}; v_cvt_f32_u32 v3, v0");
+        let end = "s_mov_b32 exec_lo, -1; v_lshlrev_b32 v0, 4, v0; global_store_b128 v0, v[1:4], s[4:5]";
+        let code = assemble(target, &format!("{start}; {body} -{distance}; {end}")).unwrap();
+        let run = |simd, engine| {
+            let dispatch = Dispatch { block: [32, 1, 1], ..Dispatch::bare(target) };
+            let (memory, mut buffer) = (memory_with(target, &code, &[1; 512]), [0; 512]);
+            let options = Options { threads: 1, max_steps: 1 << 22, seed: None, steps_per_turn: 1 << 14, simd, engine };
+            let summary = execute(&dispatch, &memory, &options, None);
+            memory.read(BUFFER, &mut buffer).unwrap();
+            assert_eq!(
+                Program::resumed(&dispatch, &memory, simd).traces().has_burst(),
+                engine == Engine::Auto,
+                "{body}"
+            );
+            (summary.steps, summary.finding, buffer)
+        };
+        let wanted = run(Simd::default(), Engine::Interpret);
+        assert!(units().into_iter().all(|simd| run(simd, Engine::Auto) == wanted), "trip {last} of {body}");
+    }
 }
 
 /// The tile's registers v2 to v5 are dead at the second barrier, unless the code after it says otherwise.

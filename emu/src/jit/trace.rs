@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::burst::Burst;
 use super::frame::{Frame, Slot};
 use super::native::{Native, Returned};
 use super::translate::{Bet, Path, Translation};
@@ -48,7 +49,8 @@ pub(super) enum Cause {
 }
 
 pub(super) struct Trace {
-    native: Native,
+    pub native: Native,
+    pub burst: Option<Burst>,
     pub blocks: Box<[Arc<Block>]>,
     /// For each instruction, its block's number and its own index there.
     places: Box<[(u16, u16)]>,
@@ -107,7 +109,7 @@ pub(super) struct Leaving<'a> {
 
 impl Trace {
     /// None if the host gives no pages for it, or it needs too many values at once.
-    pub fn new(path: Path, Translation { listing, exits, .. }: Translation, lds_bytes: u32) -> Option<Self> {
+    pub fn new(path: &Path, Translation { listing, exits, .. }: &Translation, lds_bytes: u32) -> Option<Self> {
         let indices = |(block, number): (&Arc<Block>, u16)| (0..block.ops.len() as u16).map(move |at| (number, at));
         let places: Box<[_]> = path.blocks.iter().zip(0..).flat_map(indices).collect();
         let operation = |exit: u32| {
@@ -115,12 +117,13 @@ impl Trace {
             Native::callee(&path.blocks[usize::from(block)].ops[usize::from(index)])
         };
         let registers_end = path.blocks.iter().map(|block| block.registers_end).max()?;
-        let native = Native::new(&x86::assemble(&listing, &operation)?, path.blocks.clone(), registers_end, lds_bytes)?;
+        let native = Native::new(&x86::assemble(listing, &operation)?, path.blocks.clone(), registers_end, lds_bytes)?;
         let barrier_exit = exits.iter().position(|exit| matches!(exit, Exit::Barrier(..)));
-        let landings = exits.into_iter().map(|exit| Landing::of(exit, &path.blocks, &places)).collect();
+        let landings = exits.iter().map(|&exit| Landing::of(exit, &path.blocks, &places)).collect();
         Some(Self {
             native,
-            blocks: path.blocks.into(),
+            burst: None,
+            blocks: path.blocks[..].into(),
             places,
             landings,
             is_loop: path.is_loop,
@@ -129,13 +132,13 @@ impl Trace {
         })
     }
 
+    pub fn with_burst(self, burst: Option<Burst>) -> Self {
+        Self { burst, ..self }
+    }
+
     /// Of one trip.
     pub fn steps(&self) -> u64 {
         self.places.len() as u64
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.native.len()
     }
 
     pub fn suits(&self, machine: &Machine<'_>) -> bool {

@@ -8,13 +8,15 @@ use wavetank_isa::{Access, Class, Encoding, RegFile, Role};
 use super::builder::Builder;
 use super::frame::Slots;
 use super::guest::Guest;
-use super::ir::{Listing, Unit};
+use super::ir::{Home, Listing, Unit};
 use super::liveness;
 use super::trace::{Cause, Exit};
 use crate::Simd;
 use crate::lower::{Block, Lowering, Needs, Program};
 use crate::machine::{Dispatch, Sreg};
 use crate::ops::{self, Flow, Op};
+
+const TURN_OVER: Exit = Exit::Before(0, Cause::TurnOver);
 
 /// The blocks that a wave ran, one after another.
 #[derive(Default)]
@@ -72,12 +74,62 @@ pub(super) fn translate(
     slots: &mut Slots,
 ) -> Translation {
     let (builder, dispatch) = (Builder::new(unit), program.dispatch);
-    let mut guest = Guest::new(&builder, dispatch.target.wave_size().lanes(), dispatch.lds_bytes, slots);
+    let mut guest = guest_for(&builder, path, dispatch, dispatch.lds_bytes, slots);
+    let (compiled, handover) = trip(&mut guest, path, dispatch, lost);
+    let last = path.blocks.last().expect("a path has a block");
+    let ends_at_barrier = handover.is_some() && with_lowering(last, last.ops.len() - 1, dispatch, liveness::is_barrier);
+    let mut dead = Vec::new();
+    if ends_at_barrier && guest.is_full() && liveness::applies(dispatch, dispatch.target.wave_size().lanes()) {
+        for register in liveness::dead(program, (last.end, last.context()), guest.vectors().collect()) {
+            dead.extend(guest.parts().map(|part| guest.part_home(register, part)));
+        }
+    }
+    let mut last_exit = handover.unwrap_or(Exit::After(path.seen.len() as u32 - 1, path.next));
+    if path.is_loop {
+        if path.seen[0].is_full {
+            guest.require_full(Some(last_exit));
+        }
+        last_exit = TURN_OVER;
+    }
+    *slots = guest.slots.clone();
+    let (listing, exits) = listing(guest, last_exit, path.is_loop.then_some(path.seen.len()), dead);
+    Translation { listing, exits, compiled }
+}
+
+/// The listing of so many trips of a loop. Every exit but the last leaves the wave as it was before the first of them.
+pub(super) fn translate_burst(
+    path: &Path,
+    trips: usize,
+    program: &Program<'_>,
+    (unit, lds_bytes): (Unit, u32),
+    lost: &FxHashSet<Bet>,
+    slots: &Slots,
+) -> Listing {
+    let builder = Builder::new(unit);
+    let mut guest = guest_for(&builder, path, program.dispatch, lds_bytes, slots);
+    guest.is_tentative = true;
+    for number in 1..=trips {
+        guest.slots = slots.clone();
+        trip(&mut guest, path, program.dispatch, lost);
+        if path.seen[0].is_full {
+            guest.require_full(Some(TURN_OVER));
+        }
+        guest.settle_trip(number == trips, TURN_OVER);
+    }
+    listing(guest, TURN_OVER, Some(trips * path.seen.len()), Vec::new()).0
+}
+
+fn guest_for<'b>(builder: &'b Builder, path: &Path, dispatch: &Dispatch, lds_bytes: u32, slots: &Slots) -> Guest<'b> {
+    let mut guest = Guest::new(builder, dispatch.target.wave_size().lanes(), lds_bytes, slots.clone());
     (guest.written_alone, guest.is_loop) = (written_alone(path), path.is_loop);
-    let starts_full = path.seen[0].is_full;
-    if starts_full {
+    if path.seen[0].is_full {
         guest.learn(guest.mask_home(Sreg::EXEC), guest.all_lanes());
     }
+    guest
+}
+
+/// Gives how many operations have a compiled form, and the exit of an ending that is left to the interpreter.
+fn trip(guest: &mut Guest<'_>, path: &Path, dispatch: &Dispatch, lost: &FxHashSet<Bet>) -> (usize, Option<Exit>) {
     let (mut position, mut compiled, mut handover) = (0, 0, None);
     for (number, block) in path.blocks.iter().enumerate() {
         let next = path.blocks.get(number + 1).map_or(path.next, |next| next.address(0));
@@ -91,8 +143,8 @@ pub(super) fn translate(
             } else if !matches!(op, Op::Nothing) {
                 guest.begin(position);
                 let is_compiled = with_lowering(block, index, dispatch, |cx| match is_ending {
-                    true => pass(&mut guest, cx, position, next),
-                    false => operate(&mut guest, cx, op, &path.seen[position as usize], lost),
+                    true => pass(guest, cx, position, next),
+                    false => operate(guest, cx, op, &path.seen[position as usize], lost),
                 });
                 if is_compiled { compiled += 1 } else { guest.call() }
             }
@@ -101,31 +153,18 @@ pub(super) fn translate(
         guest.settle();
         guest.forbid_restart();
     }
-    let last = path.blocks.last().expect("a path has a block");
-    let ends_at_barrier = handover.is_some() && with_lowering(last, last.ops.len() - 1, dispatch, liveness::is_barrier);
-    let mut dead = Vec::new();
-    if ends_at_barrier && guest.is_full() && liveness::applies(dispatch, dispatch.target.wave_size().lanes()) {
-        for register in liveness::dead(program, (last.end, last.context()), guest.vectors().collect()) {
-            dead.extend(guest.parts().map(|part| guest.part_home(register, part)));
-        }
-    }
-    let mut carried = Vec::new();
-    let mut last_exit = handover.unwrap_or(Exit::After(position - 1, path.next));
-    if path.is_loop {
-        if starts_full {
-            guest.require_full(Some(last_exit));
-        }
-        last_exit = Exit::Before(0, Cause::TurnOver);
-        for (home, arrival) in guest.arrivals.take().unwrap_or_default() {
-            carried.push((arrival.id, guest.read(home).id));
-        }
-    }
+    (compiled, handover)
+}
+
+/// Only a loop has the steps of a `trip`.
+fn listing(mut guest: Guest<'_>, last_exit: Exit, trip: Option<usize>, dead: Vec<Home>) -> (Listing, Vec<Exit>) {
+    let arrivals = guest.arrivals.take().filter(|_| trip.is_some()).unwrap_or_default();
+    let carried = arrivals.into_iter().map(|(home, arrival)| (arrival.id, guest.read(home).id)).collect();
     let last_exit = guest.exit(last_exit);
-    let Guest { exits, movable, .. } = guest;
+    let Guest { builder, exits, movable, .. } = guest;
     let finished = exits.iter().map(|&exit| if let Exit::Before(position, _) = exit { position } else { u32::MAX });
-    let (nodes, trip, finished) = (builder.nodes.take(), path.is_loop.then_some(position), finished.collect());
-    let listing = Listing { unit, nodes, carried, trip, last_exit, finished, dead, movable };
-    Translation { listing, exits, compiled }
+    let (nodes, trip, finished) = (builder.nodes.take(), trip.map(|steps| steps as u32), finished.collect());
+    (Listing { unit: builder.unit, nodes, carried, trip, last_exit, finished, dead, movable }, exits)
 }
 
 /// If a block ends with a signal to the workgroup's barrier and at once waits there, the index of the signal.
