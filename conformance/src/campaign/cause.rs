@@ -49,12 +49,14 @@ const THEMES: &[(&str, &[&str])] = &[
     ("minima and maxima of floats", &["minnum", "maxnum", "minimum", "maximum"]),
     ("minima and maxima", &["umin", "umax", "smin", "smax"]),
     ("funnel shifts", &["fshl", "fshr"]),
+    // It is folded into whichever operation takes its result.
+    ("subtraction of floats", &["fsub"]),
 ];
 
 /// For kernels that have only common operations, likewise.
 #[rustfmt::skip]
 const COMMON: &[(&str, &[&str])] = &[
-    ("floats", &["fsub", "fadd", "fmul", "fneg", "fabs", "fpext", "fptrunc", "fcmp"]),
+    ("floats", &["fadd", "fmul", "fneg", "fabs", "fpext", "fptrunc", "fcmp"]),
     ("v_perm", &["v_perm_b32"]),
     ("loops and branches", &["phi", "switch", "br"]),
     ("bit fields", &["v_bfe", "s_bfe"]),
@@ -75,7 +77,8 @@ pub(super) fn general(message: &str) -> String {
     let line = message.lines().next().unwrap_or_default();
     let line = line.split("(in function").next().unwrap_or_default();
     let is_particular = |word: &str| {
-        let rest = word.trim_start_matches(['(', 'v', 's', 'a', 't', '%', '[', '@', 'm']);
+        let rest = word.trim_start_matches("Reg:").trim_start_matches("Imm:");
+        let rest = rest.trim_start_matches(['(', 'v', 's', 'a', 't', '%', '[', '@', 'm']);
         rest.starts_with(|c: char| c.is_ascii_digit()) || word.contains("0x")
     };
     let words = line.split_whitespace().map(|word| if is_particular(word) { "_" } else { word });
@@ -203,6 +206,8 @@ mod tests {
         let titles = ["sext trunc", "ashr shl"].map(|operations| title(&form(operations, "v_bfe_u32"), true, None));
         assert_eq!(titles, ["GlobalISel: bit fields"; 2]);
         assert_eq!(title(&form("add bswap zext", "v_perm_b32"), false, None), "bswap");
+        let titles = ["ceil fsub", "fsub sqrt"].map(|operations| title(&form(operations, "v_mul_f32"), false, None));
+        assert_eq!(titles, ["subtraction of floats"; 2]);
     }
 
     #[test]
@@ -230,5 +235,6 @@ mod tests {
     fn a_rule_has_no_registers_or_mnemonics() {
         let rule = without_mnemonics(&general("v_dual_mov_b32 overwrites v[2:3] too soon after v_rcp_f32 reads it"));
         assert_eq!(rule, "VOPD overwrites _ too soon after a transcendental reads it");
+        assert_eq!(general("<MCInst 4213 <MCOperand Reg:324>>"), general("<MCInst 4213 <MCOperand Reg:330>>"));
     }
 }
