@@ -135,13 +135,14 @@ fn a_burst_that_fails_leaves_no_mark() {
     let nan = at_s7("0x7f800001", "1.0");
     let bodies = [
         format!("{nan}; v_mul_f32 v2, s8, v1; v_fma_f32 v1, v3, v3, v2; v_max_f32 v4, v1, v2"),
-        format!("{nan}; v_add_f32 v2, s8, v3; v_min_f32 v2, v2, v3; v_add_nc_u32 v1, v1, v2"),
+        format!("{nan}; v_add_f32 v2, s8, v3; v_min_f32 v4, v3, v2; v_add_nc_u32 v1, v1, v4"),
+        format!("{nan}; v_add_f32 v2, s8, v3; v_min_f32 v4, v2, v3; v_add_nc_u32 v1, v1, v4"),
         format!("{}; s_and_b32 exec_lo, exec_lo, s8; v_add_nc_u32 v2, s6, v0; v_xor_b32 v1, v1, v2", at_s7("7", "-1")),
         format!("{}; s_load_b32 s9, s[4:5], s8; v_add3_u32 v1, v1, s9, s6", at_s7("0x10000000", "4")),
         "s_cmp_eq_u32 s6, s7; s_cbranch_scc1 2; v_add_nc_u32 v2, s6, v1; v_add_nc_u32 v1, v2, v1".to_owned(),
     ];
     for (body, last) in bodies.iter().flat_map(|body| (0..8).map(move |place| (body, 160_000 + place))) {
-        let body = format!("{body}; s_add_u32 s6, s6, 1; s_cmp_le_u32 s6, s7; s_cbranch_scc1");
+        let body = format!("{body}; s_add_u32 s6, s6, 1; s_cmp_le_u32 s6, 160020; s_cbranch_scc1");
         let distance = assemble(target, &format!("{body} 0")).unwrap().len() / 4;
         let start = format!("s_mov_b32 s7, {last}; v_cvt_f32_u32 v3, v0");
         let end = "s_mov_b32 exec_lo, -1; v_lshlrev_b32 v0, 4, v0; global_store_b128 v0, v[1:4], s[4:5]";
