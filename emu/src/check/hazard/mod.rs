@@ -90,6 +90,8 @@ struct Recent {
     /// The rows that nothing has cured since.
     open: u64,
     elapsed: Ticks,
+    /// Of an MFMA's result, the dwords that later MFMAs have written. The matrix core keeps their order.
+    replaced: u32,
 }
 
 /// A row that two instructions break.
@@ -126,7 +128,7 @@ impl History {
             found.extend(self.sgprs.step(access, id, sites.target()));
         }
         if let Some(passes) = roles.passes {
-            self.recent.iter_mut().for_each(|recent| recent.elapsed = recent.elapsed.at_mfma(passes));
+            self.start_mfma(sites, &sites[id].facts, passes);
         }
         self.pass(sites, roles.ticks, roles.cures);
         if roles.is_forwarded {
@@ -134,7 +136,17 @@ impl History {
         }
         if roles.first_of != 0 {
             let elapsed = Ticks::default().with(Clock::MatrixCoreFree, roles.passes.map_or(0, |passes| passes - 1));
-            self.recent.push(Recent { site: id, open: roles.first_of, elapsed });
+            self.recent.push(Recent { site: id, open: roles.first_of, elapsed, replaced: 0 });
+        }
+    }
+
+    fn start_mfma(&mut self, sites: &Sites, mfma: &Facts, passes: u8) {
+        for recent in &mut self.recent {
+            let Site { facts, roles, .. } = &sites[recent.site];
+            recent.elapsed = recent.elapsed.at_mfma(passes);
+            if let (Some(_), Some(old), Some(new)) = (roles.passes, facts.operand(Role::Dst), mfma.operand(Role::Dst)) {
+                recent.replaced |= old.dwords_shared_with(new);
+            }
         }
     }
 
@@ -199,7 +211,8 @@ impl History {
         };
         let Some((first_part, second_part)) = rule.parts.filter(|_| holds) else { return holds.then_some(None) };
         let placed = |ours: &Use, theirs: &Use| match rule.when {
-            When::Shifted => ours.reg != theirs.reg && !self.has_fresh_sums(sites, recent, theirs),
+            _ if ours.role == Some(Role::Dst) && ours.dwords_shared_with(theirs) & !recent.replaced == 0 => false,
+            When::Shifted => ours.reg != theirs.reg,
             When::Aligned => ours.reg == theirs.reg,
             _ => true,
         };
@@ -211,16 +224,6 @@ impl History {
                 .map(move |theirs| (ours, theirs))
         });
         pairs.find_map(|(ours, theirs)| theirs.shared_with(ours)).map(Some)
-    }
-
-    /// Whether an MFMA after `older` has written exactly this accumulator. The matrix core keeps their order.
-    fn has_fresh_sums(&self, sites: &Sites, older: &Recent, accumulator: &Use) -> bool {
-        let age = |recent: &Recent| recent.elapsed.get(Clock::WaitStates);
-        let mut later =
-            self.recent.iter().filter(|later| age(later) < age(older)).map(|later| &sites[later.site].facts);
-        later.any(|later| {
-            later.is(Class::Mfma) && later.operand(Role::Dst).is_some_and(|sums| sums.reg == accumulator.reg)
-        })
     }
 
     /// A register that `member` reads and its clause overwrites, or that `last` both reads and overwrites.
@@ -280,9 +283,9 @@ impl History {
                 changed = true;
                 continue;
             };
-            let joined = (ours.open | theirs.open, ours.elapsed.least(theirs.elapsed));
-            changed |= joined != (ours.open, ours.elapsed);
-            (ours.open, ours.elapsed) = joined;
+            let (open, elapsed) = (ours.open | theirs.open, ours.elapsed.least(theirs.elapsed));
+            let joined = Recent { open, elapsed, replaced: ours.replaced & theirs.replaced, ..*ours };
+            changed |= std::mem::replace(ours, joined) != joined;
         }
         changed
     }

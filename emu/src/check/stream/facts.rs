@@ -78,6 +78,13 @@ impl Use {
         self.reg.file() == file
     }
 
+    /// A bit for each dword of this operand that the other also names. No operand has more than 32.
+    pub fn dwords_shared_with(&self, other: &Self) -> u32 {
+        let (start, end) = (self.start.max(other.start), self.end.min(other.end));
+        let below = |place: u32| !u32::MAX.unbounded_shl(place - self.start / 2);
+        if start < end { below(end.div_ceil(2)) & !below(start / 2) } else { 0 }
+    }
+
     /// The part of this operand that the other also names.
     #[inline]
     pub fn shared_with(&self, other: &Self) -> Option<Reg> {
