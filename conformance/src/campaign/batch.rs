@@ -1,5 +1,6 @@
 //! Judges a batch of kernels, and reduces those of its failures that may be new.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -48,10 +49,11 @@ impl<'a> Judge<'a> {
         spent.on_the_known < spent.in_all.mul_f64(SHARE_FOR_THE_KNOWN)
     }
 
-    /// The group with a reduced kernel that has nothing which this one lacks, if it is of these classes.
-    fn known(&self, form: &Form, classes: &[Class]) -> Option<Cause> {
+    /// The group with a reduced kernel that has nothing which this one lacks, among those that `counts` accepts.
+    fn known(&self, form: &Form, counts: impl Fn(&Cause, &BTreeSet<u64>) -> bool) -> Option<Cause> {
         let folder = lock(self.folder);
-        let mut groups = folder.ledger.groups.iter().filter(|(cause, _)| self.adapts && classes.contains(&cause.class));
+        let mut groups =
+            folder.ledger.groups.iter().filter(|(cause, group)| self.adapts && counts(cause, &group.indices));
         groups.find(|(_, group)| group.forms.iter().any(|known| known.is_within(form))).map(|(cause, _)| cause.clone())
     }
 
@@ -59,9 +61,11 @@ impl<'a> Judge<'a> {
         let (start, llc) = (Instant::now(), self.plan.compiler(indices.start));
         let mut entry = Entry { first: indices.start, count: indices.end - indices.start, ..Entry::default() };
         let mut kernels: Vec<_> = indices.map(|index| (index, self.plan.kernel(index))).collect();
-        let stops_llc = |text: &str| {
-            self.known(&cause::form(text, uses_global_isel(&llc), [].into()), &[Class::Crash, Class::Hang])
+        // A crash on one target must not keep such kernels from the others.
+        let stops_here = |cause: &Cause, indices: &BTreeSet<u64>| {
+            cause.class >= Class::Crash && indices.iter().any(|&index| self.plan.compiler(index).target == llc.target)
         };
+        let stops_llc = |text: &str| self.known(&cause::form(text, uses_global_isel(&llc), [].into()), stops_here);
         let mut unjudged = |reason: String| *entry.unjudged.entry(reason).or_default() += 1;
         if self.adapts && !self.may_spend_on_the_known() {
             kernels
@@ -121,7 +125,10 @@ impl<'a> Judge<'a> {
                 .then(|| symptom.clone())
         } else {
             let is_alike = |known: &&(Cause, Form)| known.0.class == symptom.class && known.1.is_within(&form);
-            here.iter().find(is_alike).map(|known| known.0.clone()).or_else(|| self.known(&form, &[symptom.class]))
+            here.iter()
+                .find(is_alike)
+                .map(|known| known.0.clone())
+                .or_else(|| self.known(&form, |cause, _| cause.class == symptom.class))
         };
         // Some of those that look known are reduced all the same, since a rare bug can hide in such a kernel.
         let is_sampled =

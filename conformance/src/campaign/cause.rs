@@ -36,7 +36,6 @@ const THEMES: &[(&str, &[&str])] = &[
     ("wave reductions", &["amdgcn.wave.reduce"]),
     ("atomics", &["atomicrmw"]),
     ("private arrays", &["alloca"]),
-    ("calls", &["call"]),
     ("integers of odd widths over 32 bits", &[ODD_WIDTH]),
     ("signed division", &["sdiv", "srem"]),
     ("unsigned division", &["udiv", "urem"]),
@@ -56,11 +55,13 @@ const THEMES: &[(&str, &[&str])] = &[
 /// For kernels that have only common operations, likewise.
 #[rustfmt::skip]
 const COMMON: &[(&str, &[&str])] = &[
+    ("loops and branches", &["phi", "switch", "br"]),
     ("floats", &["fadd", "fmul", "fneg", "fabs", "fpext", "fptrunc", "fcmp"]),
     ("v_perm", &["v_perm_b32"]),
-    ("loops and branches", &["phi", "switch", "br"]),
     ("bit fields", &["v_bfe", "s_bfe"]),
     ("vectors", &["insertelement", "extractelement", "shufflevector"]),
+    // The reducer does not inline, so a call may be only where the fault happens to lie.
+    ("calls", &["call"]),
     ("multiplication", &["mul"]),
     ("compares and selects", &["icmp", "select"]),
     ("sums", &["add", "sub", "extractvalue"]),
