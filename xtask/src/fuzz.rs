@@ -72,7 +72,7 @@ impl Reach {
 }
 
 pub(crate) fn run(args: &Args) -> Result {
-    cargo("fuzz --version").map_err(|_| "this needs cargo-fuzz: `cargo install cargo-fuzz`")?;
+    cargo("fuzz --version").map_err(|_| "this needs cargo-fuzz: `cargo install --locked cargo-fuzz`")?;
     let (mut rows, mut failed) = (String::new(), Vec::new());
     for fuzzer in if args.targets.is_empty() { Fuzzer::value_variants() } else { &args.targets } {
         let name = fuzzer.to_possible_value().expect("no variant is skipped").get_name().to_owned();

@@ -4,6 +4,8 @@ use wavetank_isa::{Class, Encoding, Family, Modifier, RegFile, Role};
 
 use crate::check::stream::{Depctr, Facts, Use};
 
+const MOST_COEXECUTION_SLOTS: u8 = 8;
+
 /// Something that is counted between two instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Clock {
@@ -40,9 +42,12 @@ impl Ticks {
             Family::Gfx1010 => facts.is(Class::Branch),
             _ => facts.is(Class::Dgemm),
         };
+        // Nothing runs beside a WMMA that has completed, or that the next has replaced (llvm-project pull request 213201).
+        let is_drain = facts.name == "s_wait_alu" && Depctr::VA_VDST.count(facts.immediate()) == 0;
+        let ends_coexecution = facts.inst.target().family() == Family::Gfx1250 && (is_drain || facts.is(Class::Xdl));
         Self::default()
             .with(Clock::WaitStates, 1 + if facts.name == "s_nop" { facts.immediate() as u8 & 15 } else { 0 })
-            .with(Clock::Valus, facts.is_valu().into())
+            .with(Clock::Valus, if ends_coexecution { MOST_COEXECUTION_SLOTS + 1 } else { facts.is_valu().into() })
             .with(Clock::Transcendentals, facts.is(Class::Trans).into())
             .with(Clock::SgprWrites, (is_alu && facts.uses.iter().any(|used| used.written && !used.is_vector())).into())
             .with(Clock::ExecWrites, (facts.is(Class::Salu) && facts.writes(RegFile::Exec)).into())
@@ -142,7 +147,7 @@ fn coexecution_slots(wmma: &Facts) -> u8 {
     if wmma.is(Class::Swmmac) {
         2 << u8::from(is_integer)
     } else if is_integer {
-        8
+        MOST_COEXECUTION_SLOTS
     } else if wmma.name.contains("16x16x64") || formats == [FP4; 2] {
         1
     } else {

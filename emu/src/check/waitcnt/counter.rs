@@ -94,6 +94,9 @@ pub(crate) enum Queue {
     MainOrDouble,
     Trans,
     Matrix,
+    /// On gfx1250, a WMMA with eight or more result registers completes after all earlier VALU instructions
+    /// (llvm-project pull request 218326). Triton relies on it.
+    WideMatrix,
 }
 
 /// Which of an instruction's registers others must leave alone while a counter counts it.
@@ -125,11 +128,14 @@ impl Ticket {
         }
     }
 
-    /// Whether two instructions of different queues are taken to complete in order all the same.
-    pub fn may_share_queue(self, other: Self) -> bool {
-        let is_either = |ticket: Self| matches!(ticket.queue, Queue::Main | Queue::Double);
-        self.counter == other.counter
-            && [(self, other), (other, self)].into_iter().any(|(a, b)| a.queue == Queue::MainOrDouble && is_either(b))
+    /// Whether it is taken to complete after an older instruction, although that may be of another queue.
+    pub fn follows(self, older: Self) -> bool {
+        use Queue::*;
+        let is_ordered = matches!(
+            (older.queue, self.queue),
+            (MainOrDouble, Main | Double) | (Main | Double, MainOrDouble) | (WideMatrix, Matrix) | (_, WideMatrix)
+        );
+        self.counter == older.counter && (self.queue == older.queue || is_ordered)
     }
 
     /// The laxest wait that shows the instruction complete, once `younger` others have joined its queue.
@@ -234,7 +240,9 @@ fn translation_queue(facts: &Facts) -> Option<Queue> {
 
 fn valu_queue(facts: &Facts) -> Queue {
     const UNSURE: [&str; 7] = ["v_add_", "v_mul_", "v_fmac_", "v_fmaak_", "v_fmamk_", "v_cmp", "v_cvt_f64_"];
+    let is_wide = || facts.operand(Role::Dst).is_some_and(|result| result.reg.dwords() >= 8);
     match () {
+        () if facts.is(Class::Xdl) && facts.inst.target().family() == Family::Gfx1250 && is_wide() => Queue::WideMatrix,
         () if facts.is(Class::Xdl) => Queue::Matrix,
         () if facts.is(Class::Trans) => Queue::Trans,
         () if !facts.name.contains("f64") => Queue::Main,

@@ -9,7 +9,7 @@ use crate::check::Facts;
 use crate::machine::{Mode, lanes_of};
 
 const COUNTERS: usize = Counter::VmVsrc as usize + 1;
-const QUEUES: usize = Queue::Matrix as usize + 1;
+const QUEUES: usize = Queue::WideMatrix as usize + 1;
 /// The counters of earlier stages of an access, which a wait for its completion lowers too.
 const STAGES: [Counter; 2] = [Counter::X, Counter::VmVsrc];
 
@@ -132,8 +132,7 @@ impl Ledger {
         let entries = &mut self.0[wait.counter as usize];
         let mut younger = queue_lengths(entries);
         entries.retain(|&(ticket, issue)| {
-            younger[ticket.queue as usize] -= 1;
-            let is_retired = wait.retires(ticket, younger[ticket.queue as usize]);
+            let is_retired = wait.retires(ticket, take_oldest(&mut younger, ticket.queue));
             newest = if is_retired { Some(issue.step) } else { newest };
             !is_retired
         });
@@ -152,8 +151,7 @@ impl Ledger {
         for entries in &self.0 {
             let mut younger = queue_lengths(entries);
             for &(ticket, issue) in entries.iter().filter(|(ticket, _)| is_expert || !ticket.counter.is_expert()) {
-                younger[ticket.queue as usize] -= 1;
-                let count = ticket.needed_wait(younger[ticket.queue as usize]).count;
+                let count = ticket.needed_wait(take_oldest(&mut younger, ticket.queue)).count;
                 listed.push((name(ticket.counter, target), issue, ticket.counter.wait(target, count)));
             }
         }
@@ -165,6 +163,14 @@ fn queue_lengths(entries: &VecDeque<(Ticket, Issue)>) -> [u8; QUEUES] {
     let mut lengths = [0; QUEUES];
     entries.iter().for_each(|(ticket, _)| lengths[ticket.queue as usize] += 1);
     lengths
+}
+
+/// Gives how many of the others complete after it.
+#[inline]
+fn take_oldest(lengths: &mut [u8; QUEUES], queue: Queue) -> u8 {
+    lengths[queue as usize] -= 1;
+    let follower = if queue == Queue::WideMatrix { Queue::Matrix } else { Queue::WideMatrix };
+    lengths[queue as usize] + lengths[follower as usize]
 }
 
 fn name(counter: Counter, target: Target) -> &'static str {

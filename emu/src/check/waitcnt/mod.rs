@@ -79,6 +79,8 @@ struct Pending {
     /// Of a VALU instruction: a bit for each half of its results that another has written since. Hardware orders
     /// those two, so only the later one needs a wait.
     replaced: u64,
+    /// Of a VALU instruction: a bit for each queue in which another has read its result, and so completes after it.
+    readers: u16,
     /// Of a VALU instruction: how many others have followed it, in any queue.
     age: u8,
     /// Whether every path on which it is in flight has since branched backwards.
@@ -86,6 +88,18 @@ struct Pending {
 }
 
 impl Pending {
+    fn new(site: SiteId, ticket: Ticket, guarded: Footprint) -> Self {
+        let guard = ticket.guard();
+        Self { site, ticket, younger: 0, guard, guarded, replaced: 0, readers: 0, age: 0, has_looped: false }
+    }
+
+    /// Whether a VALU instruction of another queue completes after this one: it has read its result, or follows one that has.
+    fn holds_up(&mut self, new: &Self, sites: &Sites) -> bool {
+        let reads = |used: &Use| used.read && self.halves_in(&sites[self.site], used) != 0;
+        self.readers |= u16::from(sites[new.site].facts.uses.iter().any(reads)) << new.ticket.queue as u16;
+        self.readers >> new.ticket.queue as u16 & 1 != 0
+    }
+
     fn needed_wait(&self) -> Wait {
         self.ticket.needed_wait(self.younger)
     }
@@ -151,11 +165,7 @@ impl InFlight {
         }
         for &(ticket, guarded) in &site.effect.tickets {
             if is_expert || !ticket.counter.is_expert() {
-                let guard = ticket.guard();
-                self.issue(
-                    Pending { site: id, ticket, younger: 0, guard, guarded, replaced: 0, age: 0, has_looped: false },
-                    sites,
-                );
+                self.issue(Pending::new(id, ticket, guarded), sites);
             }
         }
     }
@@ -163,16 +173,17 @@ impl InFlight {
     fn issue(&mut self, new: Pending, sites: &Sites) {
         let limit = new.ticket.counter.limit(sites.target());
         self.pending.retain_mut(|old| {
+            let are_valus = [old.guard, new.guard] == [Guard::VectorResults; 2];
             // No VALU instruction stays in its pipeline while a counter's worth of others issue. Triton relies on it.
-            old.age += u8::from([old.guard, new.guard] == [Guard::VectorResults; 2]);
+            old.age += u8::from(are_valus);
             if old.age >= limit && old.ticket.counter == new.ticket.counter {
                 return false;
             } else if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
                 return !old.is_like(&new, sites);
-            } else if old.ticket == new.ticket || old.ticket.may_share_queue(new.ticket) {
+            } else if new.ticket.follows(old.ticket) || (are_valus && old.holds_up(&new, sites)) {
                 old.younger += 1;
                 return old.site != new.site && old.younger < limit;
-            } else if [old.guard, new.guard] == [Guard::VectorResults; 2] && old.guarded.meets(new.guarded) {
+            } else if are_valus && old.guarded.meets(new.guarded) {
                 let results = sites[new.site].facts.uses.iter().filter(|used| used.written);
                 old.replaced |= results.fold(0, |bits, used| bits | old.halves_in(&sites[old.site], used));
             }
@@ -278,6 +289,7 @@ impl InFlight {
             ours.younger = ours.younger.min(theirs.younger);
             ours.age = ours.age.min(theirs.age);
             ours.replaced &= theirs.replaced;
+            ours.readers &= theirs.readers;
             ours.has_looped &= theirs.has_looped;
             changed |= *ours != before;
         }
