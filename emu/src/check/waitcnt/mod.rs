@@ -13,7 +13,7 @@ mod counter;
 mod lds;
 pub(crate) mod ledger;
 
-use wavetank_isa::{self as isa, Class, Generation, Reg, Target};
+use wavetank_isa::{self as isa, Class, Encoding, Generation, Reg, Target};
 
 use self::counter::{Counter, Guard, Queue, Ticket, Wait};
 pub(crate) use self::lds::{LdsInFlight, WaveId};
@@ -106,8 +106,10 @@ impl Pending {
 
     /// The register over which a later instruction clashes with this one, and whether it reads it.
     fn clash(&self, earlier: &Site, later: &Site) -> Option<(Reg, bool)> {
-        let in_order = self.guard == Guard::Results
-            && later.effect.write_order.is_some_and(|order| earlier.effect.write_order == Some(order));
+        // The half of a flat load that goes to memory keeps its place among the other loads, as LLVM assumes.
+        let is_flat_load = earlier.facts.inst.encoding() == Encoding::Flat && self.ticket.counter == Counter::Load;
+        let own_order = if is_flat_load { Some(isa::Counter::Load) } else { earlier.effect.write_order };
+        let in_order = self.guard == Guard::Results && own_order.is_some() && own_order == later.effect.write_order;
         // A 16-bit load of gfx11 can undo what the VALU does to the other half (LLVM's D16Writes32BitVgpr).
         let whole = later.facts.is_valu() && later.facts.inst.target().generation() == Generation::Gfx11;
         let guarded = || earlier.facts.uses.iter().filter(|used| self.guard.covers(used));
