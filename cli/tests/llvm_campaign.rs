@@ -155,13 +155,19 @@ fn a_reduction_stays_well_defined() {
 
 #[test]
 fn the_listed_bugs_are_in_llvm_22() {
-    let (page, folder) = (include_str!("../../docs/campaign.md"), Path::new("../examples/llvm-bugs"));
+    let (page, folder) = (include_str!("../../docs/llvm-bugs.md"), Path::new("../examples/llvm-bugs"));
     let files: Vec<_> =
         fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     assert_eq!(files.len(), page.matches("](../examples/llvm-bugs/").count());
     for name in files {
-        let folder = Folder::new().with(&name, fs::read(folder.join(&name)).unwrap());
-        let (status, sign) = if name.contains("stops-llc") { (3, "LLVM ERROR") } else { (1, "error[mismatch]") };
-        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(status, &[sign]);
+        let text = fs::read_to_string(folder.join(&name)).unwrap();
+        let group: Vec<_> = text.lines().find_map(|line| line.strip_prefix("; Group: ")).unwrap().split(": ").collect();
+        let (status, sign) = match group[..] {
+            ["wrong-code", ..] => (1, "error[mismatch]".to_owned()),
+            ["checker", kind, ..] => (1, format!("error[{kind}]")),
+            _ => (3, group[1].to_owned()),
+        };
+        let folder = Folder::new().with(&name, text.as_bytes());
+        folder.run(&format!("verify {name} --llc llc-22 --run-lines")).exits(status, &[&sign]);
     }
 }

@@ -13,5 +13,5 @@ b0:
 
 declare i32 @llvm.amdgcn.workitem.id.x()
 
-; Group: wrong-code: GlobalISel: bit fields
+; Group: wrong-code: GlobalISel: integers of odd widths over 32 bits
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -O2 -global-isel < %s

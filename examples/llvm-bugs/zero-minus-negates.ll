@@ -14,5 +14,5 @@ b0:
 
 declare i32 @llvm.amdgcn.workitem.id.x()
 
-; Group: wrong-code: floats
+; Group: wrong-code: subtraction of floats
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 < %s

@@ -102,7 +102,7 @@ fn without_mnemonics(message: &str) -> String {
     let class = |word| match classes.iter().find(|class| str::starts_with(word, class.0)) {
         _ if is_transcendental(word) => "a transcendental",
         Some(class) => class.1,
-        None if word.contains('_') && word.len() > 1 => "a memory instruction",
+        None if word.contains('_') && word.len() > 1 && !word.starts_with('`') => "a memory instruction",
         None => word,
     };
     message.split(' ').map(class).collect::<Vec<_>>().join(" ")
@@ -236,6 +236,7 @@ mod tests {
     fn a_rule_has_no_registers_or_mnemonics() {
         let rule = without_mnemonics(&general("v_dual_mov_b32 overwrites v[2:3] too soon after v_rcp_f32 reads it"));
         assert_eq!(rule, "VOPD overwrites _ too soon after a transcendental reads it");
+        assert_eq!(without_mnemonics("`s_setvskip` after ds_read_b32"), "`s_setvskip` after a memory instruction");
         assert_eq!(general("<MCInst 4213 <MCOperand Reg:324>>"), general("<MCInst 4213 <MCOperand Reg:330>>"));
     }
 }
