@@ -95,7 +95,7 @@ pub(crate) enum Queue {
     Trans,
     Matrix,
     /// On gfx1250, a WMMA with eight or more result registers completes after all earlier VALU instructions
-    /// (llvm-project pull request 218326). Triton relies on it.
+    /// (llvm-project pull request 218326). Triton 3.9 also takes it to complete before all later ones.
     WideMatrix,
 }
 
@@ -128,14 +128,11 @@ impl Ticket {
         }
     }
 
-    /// Whether it is taken to complete after an older instruction, although that may be of another queue.
-    pub fn follows(self, older: Self) -> bool {
-        use Queue::*;
-        let is_ordered = matches!(
-            (older.queue, self.queue),
-            (MainOrDouble, Main | Double) | (Main | Double, MainOrDouble) | (WideMatrix, Matrix) | (_, WideMatrix)
-        );
-        self.counter == older.counter && (self.queue == older.queue || is_ordered)
+    /// Whether two instructions of different queues are taken to complete in order all the same.
+    pub fn may_share_queue(self, other: Self) -> bool {
+        let is_either = |ticket: Self| matches!(ticket.queue, Queue::Main | Queue::Double);
+        self.counter == other.counter
+            && [(self, other), (other, self)].into_iter().any(|(a, b)| a.queue == Queue::MainOrDouble && is_either(b))
     }
 
     /// The laxest wait that shows the instruction complete, once `younger` others have joined its queue.

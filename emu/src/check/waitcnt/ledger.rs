@@ -169,8 +169,10 @@ fn queue_lengths(entries: &VecDeque<(Ticket, Issue)>) -> [u8; QUEUES] {
 #[inline]
 fn take_oldest(lengths: &mut [u8; QUEUES], queue: Queue) -> u8 {
     lengths[queue as usize] -= 1;
-    let follower = if queue == Queue::WideMatrix { Queue::Matrix } else { Queue::WideMatrix };
-    lengths[queue as usize] + lengths[follower as usize]
+    match queue {
+        Queue::WideMatrix => lengths.iter().sum(),
+        _ => lengths[queue as usize] + lengths[Queue::WideMatrix as usize],
+    }
 }
 
 fn name(counter: Counter, target: Target) -> &'static str {

@@ -79,8 +79,8 @@ struct Pending {
     /// Of a VALU instruction: a bit for each half of its results that another has written since. Hardware orders
     /// those two, so only the later one needs a wait.
     replaced: u64,
-    /// Of a VALU instruction: a bit for each queue in which another has read its result, and so completes after it.
-    readers: u16,
+    /// It or a younger one is in `Queue::WideMatrix`, so all that are issued from now on complete after it.
+    is_fenced: bool,
     /// Of a VALU instruction: how many others have followed it, in any queue.
     age: u8,
     /// Whether every path on which it is in flight has since branched backwards.
@@ -89,15 +89,8 @@ struct Pending {
 
 impl Pending {
     fn new(site: SiteId, ticket: Ticket, guarded: Footprint) -> Self {
-        let guard = ticket.guard();
-        Self { site, ticket, younger: 0, guard, guarded, replaced: 0, readers: 0, age: 0, has_looped: false }
-    }
-
-    /// Whether a VALU instruction of another queue completes after this one: it has read its result, or follows one that has.
-    fn holds_up(&mut self, new: &Self, sites: &Sites) -> bool {
-        let reads = |used: &Use| used.read && self.halves_in(&sites[self.site], used) != 0;
-        self.readers |= u16::from(sites[new.site].facts.uses.iter().any(reads)) << new.ticket.queue as u16;
-        self.readers >> new.ticket.queue as u16 & 1 != 0
+        let (guard, is_fenced) = (ticket.guard(), ticket.queue == Queue::WideMatrix);
+        Self { site, ticket, younger: 0, guard, guarded, replaced: 0, is_fenced, age: 0, has_looped: false }
     }
 
     fn needed_wait(&self) -> Wait {
@@ -178,11 +171,13 @@ impl InFlight {
             let are_valus = [old.guard, new.guard] == [Guard::VectorResults; 2];
             // No VALU instruction stays in its pipeline while a counter's worth of others issue. Triton relies on it.
             old.age += u8::from(are_valus);
+            old.is_fenced |= are_valus && new.is_fenced;
             if old.age >= limit && old.ticket.counter == new.ticket.counter {
                 return false;
             } else if old.ticket == new.ticket && new.ticket.queue == Queue::Unordered {
                 return !old.is_like(&new, sites);
-            } else if new.ticket.follows(old.ticket) || (are_valus && old.holds_up(&new, sites)) {
+            } else if old.ticket == new.ticket || old.ticket.may_share_queue(new.ticket) || (are_valus && old.is_fenced)
+            {
                 old.younger += 1;
                 return old.site != new.site && old.younger < limit;
             } else if are_valus && old.guarded.meets(new.guarded) {
@@ -291,7 +286,7 @@ impl InFlight {
             ours.younger = ours.younger.min(theirs.younger);
             ours.age = ours.age.min(theirs.age);
             ours.replaced &= theirs.replaced;
-            ours.readers &= theirs.readers;
+            ours.is_fenced &= theirs.is_fenced;
             ours.has_looped &= theirs.has_looped;
             changed |= *ours != before;
         }
