@@ -17,7 +17,8 @@ use wavetank_isa::{Generation, Inst, Target};
 use crate::Result;
 use crate::shell::{command, project, run};
 
-const SOURCES: [&str; 3] = ["xtask/bench", "xtask/mutate", "emu/tests/llvm_kernels/kernels"];
+/// Each of their kernels compiles for every target.
+const FOLDERS: [&str; 2] = ["xtask/mutate", "emu/tests/llvm_kernels/kernels"];
 const CLANG_FLAGS: &str =
     "-target amdgcn-amd-amdhsa -nogpulib -O2 -cl-std=CL2.0 -mllvm -amdgpu-internalize-symbols -DLIVE=64";
 const WAVE64: &str = "-mwavefrontsize64 -DWAVE64";
@@ -87,8 +88,9 @@ fn objects(files: &[PathBuf], folder: &Path) -> Result<Vec<PathBuf>> {
     let is_source = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "cl");
     let mut files = files.iter().map(std::path::absolute).collect::<std::io::Result<Vec<_>>>()?;
     if files.is_empty() {
-        for sources in SOURCES {
-            files.extend(fs::read_dir(project(sources))?.flatten().map(|entry| entry.path()).filter(is_source));
+        files.push(project("xtask/bench/kernels.cl"));
+        for folder in FOLDERS {
+            files.extend(fs::read_dir(project(folder))?.flatten().map(|entry| entry.path()).filter(is_source));
         }
         files.sort();
     }
