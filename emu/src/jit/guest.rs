@@ -1,8 +1,8 @@
 //! A wave as a formula sees it while a trace is built: each register is the term that was last written to it.
 //!
 //! Every write also goes to the register's home, so a guard leaves with nothing to restore. It leaves at the earliest
-//! instruction from which the interpreter can do the work again, so that later writes need not have been made. While
-//! a result is in doubt, writes are held back to keep it so.
+//! instruction from which the interpreter can do the work again, so that later writes need not have been made. To keep
+//! it so, writes are held back while a result is in doubt, and those over an input until a store or a branch.
 
 use std::ops::Range;
 
@@ -128,8 +128,21 @@ impl<'b> Guest<'b> {
         home.cells().into_iter().for_each(|cell| _ = self.used.entry(cell).or_insert(false));
         self.held.retain(|(other, ..)| *other != home);
         self.held.push((home, value, self.position));
-        if self.builder.doubts.borrow().is_empty() && !self.is_tentative {
-            self.release();
+        self.release_harmless();
+    }
+
+    /// Lets through the writes that do not keep a guard from leaving at `restart`.
+    fn release_harmless(&mut self) {
+        if self.is_tentative || !self.builder.doubts.borrow().is_empty() {
+            return;
+        }
+        for (home, value, position) in std::mem::take(&mut self.held) {
+            let is_input = self.restart.is_some() && home.cells().iter().any(|cell| self.used[cell]);
+            if is_input || self.held.iter().any(|(earlier, ..)| earlier.overlaps(home)) {
+                self.held.push((home, value, position));
+            } else {
+                self.builder.push(Code::Put(home, position), value.node().class, false, &[value]);
+            }
         }
     }
 
@@ -266,18 +279,21 @@ impl<'b> Guest<'b> {
 
     /// Looks into the doubts so far, and lets the writes through. It must come before any other way out.
     pub(super) fn settle(&mut self) {
-        if self.is_tentative {
-            return;
+        self.resolve_doubts();
+        if !self.is_tentative {
+            self.release();
         }
-        if !self.builder.doubts.borrow().is_empty() {
+    }
+
+    fn resolve_doubts(&mut self) {
+        if !self.is_tentative && !self.builder.doubts.borrow().is_empty() {
             let none = self.builder.take_doubts().is(holds::EQUAL, 0);
             let exit = self.bail(Cause::Doubt { first: self.first_doubt, last: self.position });
             self.guard(none, exit);
         }
-        self.release();
     }
 
-    /// The same at the end of a burst's trip. A NaN that a register holds may yet show in a result of the next.
+    /// As `settle`, at the end of a burst's trip. A NaN that a register holds may yet show in a result of the next.
     pub(super) fn settle_trip(&mut self, is_last: bool, exit: Exit) {
         let is_held = |doubt: &Doubt| self.held.iter().any(|(_, value, _)| value.id == doubt.value);
         let can_wait = |doubt: &mut Doubt| !is_last && doubt.sign != Sign::Set && is_held(doubt);
@@ -290,9 +306,10 @@ impl<'b> Guest<'b> {
         }
     }
 
-    /// As `settle`, at the start of an instruction that has guards of its own.
+    /// Starts an instruction that has guards of its own.
     pub fn prepare_guards(&mut self) {
-        self.settle();
+        self.resolve_doubts();
+        self.release_harmless();
         self.begin(self.position);
     }
 
@@ -418,6 +435,7 @@ impl<'b> Guest<'b> {
 
     pub fn store(&mut self, host: Term<'b>, offset: u32, value: Term<'b>) {
         self.builder.push(Code::Store(offset), Class::Vector, false, &[host, value]);
+        self.settle();
         self.forbid_restart();
         if !std::mem::replace(&mut self.has_effect, true) {
             self.write(Home::Frame(Frame::EFFECT as u32), self.builder.scalar(1));

@@ -37,6 +37,10 @@ impl Home {
             _ => [self; 2],
         }
     }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.cells().iter().any(|cell| other.cells().contains(cell))
+    }
 }
 
 /// How a comparison reads its operands. A scalar that is signed has 32 bits.
@@ -243,7 +247,10 @@ impl Listing {
         let (mut order, mut waiting, needed) = (Vec::new(), Vec::new(), self.needed());
         for (id, node) in (0..).zip(&self.nodes).filter(|(id, _): &(Id, _)| needed[*id as usize]) {
             let is_fence = matches!(node.code, Code::Store(_) | Code::Call(_));
+            let first = order.len();
             order.extend(waiting.extract_if(.., |&mut load| is_fence || node.operands.contains(&load)));
+            // A whole load that comes last can be an operand of the node.
+            order[first..].sort_by_key(|&load| matches!(self.nodes[load as usize].code, Code::Load(_)));
             if self.movable.contains(&id) { waiting.push(id) } else { order.push(id) }
         }
         order.append(&mut waiting);

@@ -67,7 +67,11 @@ pub(super) fn assemble(listing: &Listing, callee: &dyn Fn(u32) -> Callee) -> Opt
     registers.unlock();
 
     let (top, mut stubs) = (registers.out.len, Vec::new());
-    for (id, node) in nodes() {
+    let is_vector_arithmetic = |time: u32| {
+        let node = &listing.nodes[order[time as usize] as usize];
+        node.class == Class::Vector && matches!(node.code, Code::Binary(_) | Code::Fused(_))
+    };
+    for ((id, node), next) in nodes().zip(1..) {
         registers.begin(id);
         match (node.code, node.class) {
             (Code::Constant(value), Class::Scalar) => registers.back(id, Backing::Scalar(value)),
@@ -76,6 +80,12 @@ pub(super) fn assemble(listing: &Listing, callee: &dyn Fn(u32) -> Callee) -> Opt
             }
             (Code::Get(_), _) if carried.iter().any(|&(arrival, _)| arrival == id) => {}
             (Code::Get(home), _) => registers.back(id, Backing::Home(home)),
+            (Code::Load(offset), Class::Vector)
+                if registers.is_used_only_at(id, next) && next < order.len() as u32 && is_vector_arithmetic(next) =>
+            {
+                let base = registers.input(node.operands[0]);
+                registers.back(id, Backing::Guest(base, offset as i32));
+            }
             (Code::Put(home, _), _) => put(&mut registers, home, node.operands[0]),
             (Code::Guard(order, predicate, exit), _) => {
                 let (jump, refused) = scalar::guard(&mut registers, node, order, predicate);

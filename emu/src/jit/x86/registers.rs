@@ -17,6 +17,8 @@ pub(super) enum Backing {
     Pool(i32),
     Home(Home),
     Spill(usize),
+    /// Guest memory, at a register and an offset. It holds only for the next node, which must take no general register.
+    Guest(Register, i32),
 }
 
 /// The number of a register that no value is ever given, by class.
@@ -96,6 +98,10 @@ impl<'a> Registers<'a> {
         !self.uses[id as usize].is_empty()
     }
 
+    pub fn is_used_only_at(&self, id: Id, time: u32) -> bool {
+        self.uses[id as usize] == [time]
+    }
+
     /// Notes that a node has used its operands. They keep their registers until `finish`.
     pub fn begin(&mut self, node: Id) {
         for input in self.listing.nodes[node as usize].inputs() {
@@ -173,6 +179,7 @@ impl<'a> Registers<'a> {
             Backing::None | Backing::Scalar(_) => None,
             Backing::Pool(offset) => Some(Operand::Memory(Register::RIP, offset)),
             Backing::Home(home) => Some(address(home)),
+            Backing::Guest(base, offset) => Some(Operand::Memory(base, offset)),
             Backing::Spill(slot) => Some(Operand::Memory(FRAME, 64 * slot as i32)),
         }
     }
@@ -247,7 +254,7 @@ impl<'a> Registers<'a> {
         let mut in_homes = std::mem::take(&mut self.in_homes);
         in_homes.retain(|&id| {
             let Backing::Home(own) = self.backing(id) else { return false };
-            let overlaps = own.cells().iter().any(|cell| home.cells().contains(cell));
+            let overlaps = own.overlaps(home);
             if overlaps && self.is_live(id) {
                 self.input(id);
             }
