@@ -6,10 +6,10 @@ use super::address::{Addresses, Addressing, Location};
 use super::port::{Port, Tag};
 use super::registers::{Tuple, Values, active_rows};
 use super::update::{self, Change};
-use super::{Name, accesses_per_lane};
+use super::{Name, accesses_per_lane, window};
 use crate::finding::Stop;
 use crate::lower::Lowering;
-use crate::machine::{Field, ROW_LANES, Vreg, Wave, lanes_of};
+use crate::machine::{Field, Machine, ROW_LANES, Vreg, Wave, lanes_of};
 use crate::observer::{AccessKind, Peer};
 use crate::ops::{Lowered, Op};
 
@@ -65,7 +65,8 @@ impl Atomic {
             let mut addresses = self.addressing.row(port.machine.wave, row, self.bytes);
             addresses.at.iter_mut().for_each(|at| *at &= self.address_mask);
             let mut returned: Values = [0; _];
-            for lane in lanes_of(lanes.into()) {
+            let served = self.quickly(port.machine, &addresses, lanes & !addresses.short, &mut returned);
+            for lane in lanes_of((lanes & !served).into()) {
                 for index in 0..self.accesses.len() {
                     let old = self.apply(port, &addresses, lane, index);
                     let slot = &mut returned[(lane * self.accesses.len() + index) * dwords..][..dwords];
@@ -76,6 +77,16 @@ impl Atomic {
                 destination.write(port.machine.wave, row, lanes, &returned);
             }
         }
+    }
+
+    /// Gives the lanes that needed no port.
+    fn quickly(&self, machine: &mut Machine<'_>, addresses: &Addresses, lanes: u32, returned: &mut Values) -> u32 {
+        let (&[(offset, operands)], 4, None) = (&self.accesses[..], self.bytes, &machine.accesses) else { return 0 };
+        let [first, second] =
+            operands.map(|operand| operand.map_or([0; _], |operand| *machine.wave.row(operand, addresses.row)));
+        let change = &self.changes[usize::from(addresses.in_lds & lanes != 0)];
+        let change = |lane: usize, old: u32| change(old.into(), [first[lane].into(), second[lane].into()]) as u32;
+        lanes & !window::update(machine, (addresses, lanes, offset), returned, change)
     }
 
     fn apply(&self, port: &mut Port<'_, '_>, addresses: &Addresses, lane: usize, index: usize) -> u64 {

@@ -200,9 +200,17 @@ mod tests {
             "global_load_dwordx4 v[4:7], v2, s[0:1]",
             "global_store_dword v[2:3], v4, off offset:-4",
             "global_store_dwordx4 v2, v[4:7], s[0:1]",
+            "ds_add_rtn_u32 v4, v2, v5 offset:8",
+            "ds_mskor_rtn_b32 v2, v2, v4, v5",
+            "global_atomic_add_f32 v2, v4, s[0:1] offset:4",
+            "flat_atomic_cmpswap v[2:3], v[4:5] offset:8",
+            "buffer_atomic_add v4, v2, s[8:11], s12 offen",
         ];
-        let scaled =
-            ["global_load_b32 v4, v2, s[0:1] scale_offset", "global_store_b96 v2, v[4:6], s[0:1] scale_offset"];
+        let scaled = [
+            "global_load_b32 v4, v2, s[0:1] scale_offset",
+            "global_store_b96 v2, v[4:6], s[0:1] scale_offset",
+            "global_atomic_inc_u32 v5, v2, v4, s[0:1] scale_offset th:TH_ATOMIC_RETURN",
+        ];
         let cases = lines.map(|line| [("gfx942", line), ("gfx1250", line)]).concat();
         for (name, line) in cases.into_iter().chain(scaled.map(|line| ("gfx1250", line))) {
             let (start, code) = (Rig::random(target(name), 0), assemble(target(name), line).unwrap());

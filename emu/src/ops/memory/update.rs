@@ -146,7 +146,11 @@ impl FloatRules {
     }
 
     fn add<T: Float>(self, old: T, data: T) -> T {
-        Environment { flushes_results: self.flushes_sums, ..Environment::IEEE }.add(self.input(old), self.input(data))
+        let (old, data) = (self.input(old), self.input(data));
+        match old.host_add(data) {
+            sum if sum.is_normal() => sum,
+            _ => Environment { flushes_results: self.flushes_sums, ..Environment::IEEE }.add(old, data),
+        }
     }
 
     fn extreme<T: Float>(self, old: T, data: T, wanted: Ordering) -> T {

@@ -2,6 +2,7 @@
 //!
 //! Lanes go in order, and each function gives back those from the first that it cannot serve.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::address::{Addresses, Location};
@@ -16,6 +17,45 @@ pub(super) fn read(machine: &mut Machine<'_>, addresses: &Addresses, lanes: u32,
 
 pub(super) fn write(machine: &mut Machine<'_>, addresses: &Addresses, lanes: u32, part: Part, data: &[u8]) -> u32 {
     by_width(machine, addresses, lanes, part, Write(data))
+}
+
+/// Atomics of one dword. `change` takes a lane and the old value, which also goes to `olds`.
+pub(super) fn update(
+    machine: &mut Machine<'_>,
+    (from, lanes, offset): (&Addresses, u32, u32),
+    olds: &mut [u32],
+    change: impl Fn(usize, u32) -> u32,
+) -> u32 {
+    let Machine { cluster, wave, memory, had_effect, .. } = machine;
+    let mut note = |lane: usize, old: u32, new: u32| {
+        olds[lane] = old;
+        *had_effect |= old != new;
+    };
+    // As in `global`, a rotation refuses a misaligned address.
+    if from.in_lds & lanes == lanes {
+        let cells = cluster.groups[wave.group].lds.as_chunks_mut().0;
+        return while_served(lanes, |lane| {
+            let cell = cells.get_mut((from.at[lane] as u32).wrapping_add(offset).rotate_right(2) as usize)?;
+            let old = u32::from_le_bytes(*cell);
+            *cell = change(lane, old).to_le_bytes();
+            note(lane, old, u32::from_le_bytes(*cell));
+            Some(())
+        });
+    }
+    let region = memory.region_from(from.at[lanes.trailing_zeros() as usize].wrapping_add(offset.into()));
+    let is_global = (from.in_lds | from.interleave.lanes) & lanes == 0;
+    let Some(region) = region.filter(|region| is_global && region.is_writable()) else { return lanes };
+    let (skipped, cells) = region.bytes().cells::<AtomicU32>();
+    let start = (region.address() + skipped as u64).wrapping_sub(offset.into());
+    while_served(lanes, |lane| {
+        let (cell, mut new) = (cells.get(from.at[lane].wrapping_sub(start).rotate_right(2) as usize)?, 0);
+        let old = cell.update(SeqCst, SeqCst, |old| {
+            new = change(lane, old);
+            new
+        });
+        note(lane, old, new);
+        Some(())
+    })
 }
 
 /// Moves bytes between memory and the row's values, from `at` on in those.
