@@ -30,6 +30,15 @@ pub(crate) trait Float: Copy + PartialOrd + Neg<Output = Self> {
         self.is_nan() | (self.magnitude() == 1 << Self::FORMAT.fraction_bits)
     }
 
+    /// As `from_double`, but rounded once: the f32 in between is odd if it is inexact.
+    #[inline(always)]
+    fn nearest_to(value: f64) -> Self {
+        let single = value as f32;
+        let (is_too_large, is_inexact) = (f64::from(single).abs() > value.abs(), f64::from(single) != value);
+        let odd = f32::from_bits(single.to_bits().wrapping_sub(is_too_large.into()) | u32::from(is_inexact));
+        Self::from_double(if Self::FORMAT.bits() == 16 { odd.into() } else { value })
+    }
+
     #[inline]
     fn decode(self) -> Number {
         Self::FORMAT.decode(self.to_raw())
@@ -49,6 +58,11 @@ pub(crate) trait Float: Copy + PartialOrd + Neg<Output = Self> {
     #[inline(always)]
     fn is_negative(self) -> bool {
         self.to_raw() & Self::FORMAT.sign_mask() != 0
+    }
+
+    #[inline(always)]
+    fn is_normal(self) -> bool {
+        (self.exponent_field() > 0) & (self.exponent_field() <= 2 * Self::FORMAT.bias)
     }
 
     #[inline(always)]

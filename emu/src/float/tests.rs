@@ -73,6 +73,9 @@ where
         for x in [x, in_range] {
             let theirs: O = ieee::Double::from_bits(x.to_raw().into()).convert_r(round, &mut false).value;
             assert_agrees::<T, O>(env.convert(x), theirs);
+            if rounding == Rounding::NearestEven {
+                assert_agrees::<T, O>(T::nearest_to(x), theirs);
+            }
         }
         assert_agrees::<T, O>(env.round(i64::from(integer).into()), O::from_i128_r(integer.into(), round).value);
     }

@@ -78,11 +78,13 @@ fn float_formulas_hold_at_the_edges() {
         0x3f7f_ffff, 0x477f_f000, 0x4f00_0000, 0x4f80_0000, 0x7e80_0001, 0x7f7f_ffff, 0x7f80_0000, 0x7f80_0001,
         0x7fc0_7c00, 0x3f80_7c01,
     ];
-    let unary =
-        "rcp_f32 rsq_f32 sqrt_f32 floor_f32 rndne_f32 cvt_f16_f32 cvt_f32_f16 cvt_i32_f32 cvt_u32_f32 cvt_f32_u32";
+    let unary = "rcp_f32 rsq_f32 sqrt_f32 floor_f32 rndne_f32 cvt_f16_f32 cvt_f32_f16 cvt_i32_f32 cvt_u32_f32 \
+        cvt_f32_u32 frexp_mant_f32 frexp_exp_i32_f32";
     let lines = (unary.split(' ').map(|name| format!("v_{name} v3, v0")))
         .chain(["mul", "sub", "min", "max"].map(|name| format!("v_{name}_f32 v3, v0, v1")))
-        .chain(["v_fma_f32 v3, v0, v1, v2".into(), "v_mul_f32 v3, v0, v1; v_max_f32 v3, v3, v2".into()]);
+        .chain(["fma", "min3", "med3"].map(|name| format!("v_{name}_f32 v3, v0, v1, v2")))
+        .chain([-127, -126, -1, 127, 128].map(|by| format!("v_ldexp_f32 v3, v0, {by}")))
+        .chain(["v_mul_f32 v3, v0, v1; v_max_f32 v3, v3, v2".into()]);
     for (line, mode) in lines.flat_map(|line| [(line.clone(), 0x3f0), (line, 0)]) {
         let (mut warm, code) = (Rig::new(target("gfx1030")), assemble(target("gfx1030"), &line).unwrap());
         warm.set(&format!("v0=1.0f v1=1.0f v2=1.0f mode={mode}"));

@@ -2,9 +2,9 @@
 
 use wavetank_isa::{Modifier, Role};
 
-use super::dpp::Fetch;
+use super::dpp::{Fetch, Sources};
 use super::inputs::Input;
-use super::lane::{Kernel, Kind, Operation, Slots, ternary};
+use super::lane::{Kernel, Kind, Operation, Shareable, Slots, ternary};
 use super::steps::Steps;
 use crate::lower::{Lowering, Source};
 use crate::machine::{Vreg, Wave, lanes_of};
@@ -78,17 +78,26 @@ fn write_lane(cx: &Lowering<'_>) -> Lowered {
 }
 
 /// `source_lane` gets a lane's number, and its second and third sources.
-fn permute(cx: &Lowering<'_>, fetch: Fetch, source_lane: fn(u32, u32, u32) -> u32) -> Lowered {
+fn permute(cx: &Lowering<'_>, fetch: Fetch, source_lane: impl Fn(u32, u32, u32) -> u32 + Shareable) -> Lowered {
     let (values, destination) = (cx.vector(Role::Src0)?, cx.vector(Role::Dst)?);
     let selectors: [Source; 2] = [cx.source(Role::Src1)?, cx.source(Role::Src2)?];
     Ok(Op::wave(move |wave| {
-        let source = |lane| {
-            let [first, second] = selectors.map(|selector| selector.read(wave, 0, lane));
-            Some(source_lane(lane as u32, first, second) as usize % wave.lane_count())
-        };
-        let (gathered, enabled) = fetch.gather(&wave[values], wave.exec(), source);
+        let [first, second] = selectors.map(|selector| each_lane_of(selector, wave));
+        let mut sources = Sources { lanes: [0; _], exist: u64::MAX };
+        for (lane, source) in sources.lanes[..wave.lane_count()].iter_mut().enumerate() {
+            *source = source_lane(lane as u32, first[lane], second[lane]);
+        }
+        let (gathered, enabled) = fetch.gather(wave, values, &sources);
         lanes_of(enabled).for_each(|lane| wave[destination][lane] = gathered[lane]);
     }))
+}
+
+fn each_lane_of(source: Source, wave: &Wave) -> [u32; 64] {
+    let mut values = [source.read(wave, 0, 0); _];
+    if let Source::Vector(register) = source {
+        values[..wave.lane_count()].copy_from_slice(&wave[register]);
+    }
+    values
 }
 
 /// Odd spans of the destination trade places with even spans of the source.

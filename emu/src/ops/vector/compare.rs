@@ -1,8 +1,11 @@
 //! Comparisons. A predicate is the set of orderings for which it holds, so one loop serves each type.
 
+use std::convert::identity;
+
 use half::f16;
 
-use super::lane::{Lane, Operation, binary};
+use super::lane::{Lane, Operation, Shareable, binary};
+use crate::float::Narrow;
 use crate::lower::Lowering;
 
 const LESS: u32 = 1;
@@ -39,24 +42,31 @@ pub(super) fn define(_: &Lowering<'_>, name: &str) -> Option<Operation> {
     }
     let predicate = predicate(test)?;
     Some(match ty {
-        "u16" => compare::<u16>(predicate),
-        "i16" => compare::<i16>(predicate),
-        "u32" => compare::<u32>(predicate),
-        "i32" => compare::<i32>(predicate),
-        "u64" => compare::<u64>(predicate),
-        "i64" => compare::<i64>(predicate),
-        "f16" => compare::<f16>(predicate),
-        "f32" => compare::<f32>(predicate),
-        "f64" => compare::<f64>(predicate),
+        "u16" => compare(predicate, identity::<u16>),
+        "i16" => compare(predicate, identity::<i16>),
+        "u32" => compare(predicate, identity::<u32>),
+        "i32" => compare(predicate, identity::<i32>),
+        "u64" => compare(predicate, identity::<u64>),
+        "i64" => compare(predicate, identity::<i64>),
+        "f16" => compare(predicate, f16::to_single),
+        "f32" => compare(predicate, identity::<f32>),
+        "f64" => compare(predicate, identity::<f64>),
         _ => return None,
     })
 }
 
-fn compare<T: Lane + PartialOrd>(predicate: u32) -> Operation {
+/// `value` gives a type that the host compares without branches.
+fn compare<T: Lane, V: PartialOrd>(predicate: u32, value: impl Fn(T) -> V + Shareable) -> Operation {
     let [less, equal, greater, unordered] = [LESS, EQUAL, GREATER, UNORDERED].map(|ordering| predicate & ordering != 0);
     // Each ordering that differs from `unordered` turns the answer round.
     let (less, equal, greater) = (less != unordered, equal != unordered, greater != unordered);
-    binary(move |a: T, b: T| ((a < b) & less | (a == b) & equal | (a > b) & greater) != unordered)
+    binary(
+        #[inline(always)]
+        move |a: T, b: T| {
+            let (a, b) = (value(a), value(b));
+            ((a < b) & less | (a == b) & equal | (a > b) & greater) != unordered
+        },
+    )
 }
 
 /// It takes bits, since a denormal is one whatever the mode.

@@ -6,7 +6,7 @@ use super::lane::{Kernel, Kind, Slots};
 use super::steps::Steps;
 use crate::finding::Stop;
 use crate::lower::Lowering;
-use crate::machine::{Sreg, Vreg, Wave};
+use crate::machine::{Sreg, Vreg, Wave, lanes_of};
 
 /// What a lane does if the one that it reads is inactive or does not exist.
 #[derive(Clone, Copy)]
@@ -17,16 +17,25 @@ pub(super) struct Fetch {
     pub zero_if_invalid: bool,
 }
 
+/// The lane that each lane reads, of which only the low bits count.
+pub(super) struct Sources {
+    pub lanes: [u32; 64],
+    /// The lanes that have one.
+    pub exist: u64,
+}
+
 impl Fetch {
     /// Gives each lane the value of its source lane, and the mask of the lanes that may be written.
-    pub fn gather(self, values: &[u32], exec: u64, source: impl Fn(usize) -> Option<usize>) -> ([u32; 64], u64) {
-        let (mut gathered, mut valid) = ([0; 64], 0);
-        for (lane, value) in gathered.iter_mut().enumerate().take(values.len()) {
-            if let Some(source) = source(lane).filter(|&source| self.inactive || exec >> source & 1 != 0) {
-                *value = values[source];
-                valid |= 1 << lane;
-            }
+    pub fn gather(self, wave: &Wave, register: Vreg, sources: &Sources) -> ([u32; 64], u64) {
+        let (values, exec, mut gathered, mut valid) = (&wave[register], wave.exec(), [0; 64], sources.exist);
+        let source = |lane: usize| sources.lanes[lane] as usize & (values.len() - 1);
+        for (lane, value) in gathered[..values.len()].iter_mut().enumerate() {
+            *value = values[source(lane)];
         }
+        if !self.inactive && exec != wave.all_lanes {
+            valid &= (0..values.len()).fold(0, |active, lane| active | (exec >> source(lane) & 1) << lane);
+        }
+        lanes_of(wave.all_lanes & !valid).for_each(|lane| gathered[lane] = 0);
         (gathered, if self.zero_if_invalid { exec } else { exec & valid })
     }
 }
@@ -37,16 +46,22 @@ pub(super) fn gather(steps: &mut Steps, cx: &Lowering<'_>, value: Vreg, kind: Ki
         true => Ok(Some(lane & !7 | cx.field(Modifier::Dpp8Lanes) as usize >> (3 * (lane % 8)) & 7)),
         false => source_lane(cx, lane),
     };
-    let sources = (0..cx.lane_count()).map(source).collect::<Result<Vec<_>, _>>()?;
+    let mut sources = Sources { lanes: [0; _], exist: 0 };
+    for lane in 0..cx.lane_count() {
+        if let Some(source) = source(lane)? {
+            sources.lanes[lane] = source as u32;
+            sources.exist |= 1 << lane;
+        }
+    }
     let (rows, banks) = (cx.field(Modifier::RowMask), cx.field(Modifier::BankMask));
     let is_chosen = |lane: &usize| is_dpp8 || (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) != 0;
     let chosen: u64 = (0..64).filter(is_chosen).map(|lane| 1 << lane).sum();
     let fetch =
         Fetch { inactive: cx.flag(Modifier::FetchInactive), zero_if_invalid: is_dpp8 || cx.flag(Modifier::BoundCtrl) };
     let kernel = move |wave: &mut Wave, slots: &Slots| {
-        let (exec, lanes) = (wave.exec(), wave.lane_count());
+        let lanes = wave.lane_count();
         for dword in 0..kind.dwords() {
-            let (gathered, enabled) = fetch.gather(&wave[slots.input + dword], exec, |lane| sources[lane]);
+            let (gathered, enabled) = fetch.gather(wave, slots.input + dword, &sources);
             wave[slots.output + dword].copy_from_slice(&gathered[..lanes]);
             wave.set_pair(Sreg::DPP_ENABLED, enabled & chosen);
         }

@@ -83,7 +83,6 @@ fn bits(cx: &Lowering<'_>, name: &str) -> Option<Formula> {
 }
 
 fn arithmetic(name: &str) -> Option<Formula> {
-    let pick = |op: Binary| dwords(move |[a, b, _]| a.with(op, b));
     Some(match name {
         "add_nc_u32" | "add_nc_i32" | "add_nc_u16" | "add_u16" | "add3_u32" => dwords(|[a, b, c]| a + b + c),
         "sub_nc_u32" | "sub_nc_i32" | "sub_nc_u16" | "sub_u16" => dwords(|[a, b, _]| a - b),
@@ -113,10 +112,33 @@ fn arithmetic(name: &str) -> Option<Formula> {
             let (sum, _) = add(product, c);
             (sum, (product[1] & c[1] | (product[1] | c[1]) & sum[1]).compare(Order::Signed, LESS, 0))
         }),
-        "min_u32" => pick(MinUnsigned),
-        "max_u32" => pick(MaxUnsigned),
-        "min_i32" => pick(MinSigned),
-        "max_i32" => pick(MaxSigned),
+        _ => return integer_extreme(name),
+    })
+}
+
+fn integer_extreme(name: &str) -> Option<Formula> {
+    let (operation, [min, max]) = match name.split_once('_')? {
+        (operation, "u32") => (operation, [MinUnsigned, MaxUnsigned]),
+        (operation, "i32") => (operation, [MinSigned, MaxSigned]),
+        _ => return None,
+    };
+    extreme(operation, move |is_max, a, b| a.with(if is_max { max } else { min }, b))
+}
+
+/// `pick` gives the greater or the lesser of two values.
+fn extreme(
+    operation: &str,
+    pick: impl for<'b> Fn(bool, Term<'b>, Term<'b>) -> Term<'b> + Copy + Send + Sync + 'static,
+) -> Option<Formula> {
+    let of_three = |first, second| dwords(move |[a, b, c]| pick(second, pick(first, a, b), c));
+    Some(match operation {
+        "min" | "minimum" => dwords(move |[a, b, _]| pick(false, a, b)),
+        "max" | "maximum" => dwords(move |[a, b, _]| pick(true, a, b)),
+        "min3" | "minimum3" => of_three(false, false),
+        "max3" | "maximum3" => of_three(true, true),
+        "minmax" | "minimummaximum" => of_three(false, true),
+        "maxmin" | "maximumminimum" => of_three(true, false),
+        "med3" => dwords(move |[a, b, c]| pick(true, pick(false, a, b), pick(false, pick(true, a, b), c))),
         _ => return None,
     })
 }
@@ -137,12 +159,17 @@ fn comparison(name: &str) -> Option<Formula> {
 
 fn conversion(cx: &Lowering<'_>, name: &str) -> Option<Formula> {
     let rounds_as_host = environment::<f32>(cx).suits_host();
+    let byte = |index: u32| dwords(move |[x, ..]| (x >> (8 * index) & 0xff).map(Unary::FromSigned));
     Some(match name.strip_prefix("cvt_")? {
         "f32_i32" if rounds_as_host => dwords(|[x, ..]| x.map(Unary::FromSigned)),
         "f32_u32" if rounds_as_host => dwords(|[x, ..]| {
             let [high, low] = [x >> 16, x & 0xffff].map(|half| half.map(Unary::FromSigned));
             high.fused(Fused::Single, 65536f32.to_bits(), low)
         }),
+        "f32_ubyte0" => byte(0),
+        "f32_ubyte1" => byte(1),
+        "f32_ubyte2" => byte(2),
+        "f32_ubyte3" => byte(3),
         "i32_f32" => dwords(|[x, ..]| {
             x.map(Unary::ToSigned).is(EQUAL, SIGN).doubt();
             x.map(Unary::ToSigned)
@@ -174,10 +201,6 @@ fn single(env: Environment, name: &str) -> Option<Formula> {
             })
         })
     };
-    // Where the two are equal, the host gives the second. So both orders together decide the sign of a zero.
-    let pick = |op: Binary, zeros: Binary| {
-        dwords(move |[a, b, _]| a.doubt_nan(&[]).with(op, b.doubt_nan(&[])).with(zeros, b.with(op, a)))
-    };
     let whole = |direction| dwords(move |[x, ..]| x.map(Unary::Round(direction)).doubt_nan(&[x]));
     match name {
         "add" => rounded(2, |[a, b, _]| a.with(AddSingle, b)),
@@ -185,8 +208,6 @@ fn single(env: Environment, name: &str) -> Option<Formula> {
         "subrev" => rounded(2, |[a, b, _]| b.with(SubSingle, a)),
         "mul" => rounded(2, |[a, b, _]| a.with(MulSingle, b)),
         "fma" | "fmac" | "fmaak" | "fmamk" => rounded(3, |[a, b, c]| a.fused(Fused::Single, b, c)),
-        "min_num" | "minimum" => Some(pick(MinSingle, Or)),
-        "max_num" | "maximum" => Some(pick(MaxSingle, And)),
         "rndne" => Some(whole(0)),
         "floor" => Some(whole(1)),
         "ceil" => Some(whole(2)),
@@ -196,8 +217,25 @@ fn single(env: Environment, name: &str) -> Option<Formula> {
         }
         "sqrt" => rounded(1, |[x, ..]| flushed(x).map(Unary::Sqrt)),
         "rsq" if env.suits_host() => Some(dwords(|[x, ..]| reciprocal_root(x))),
-        _ => None,
+        "ldexp" => rounded(1, |[x, by, _]| {
+            (by + 126).is(GREATER, 253).doubt();
+            x.with(MulSingle, (by + 127) << 23)
+        }),
+        "frexp_mant" => Some(dwords(|[x, ..]| is_zero_or_else_normal(x).select(x, x & !INFINITY | 0.5f32.to_bits()))),
+        "frexp_exp_i32" => Some(dwords(|[x, ..]| is_zero_or_else_normal(x).select(0, (x >> 23 & 0xff) - 126))),
+        _ => extreme(name.strip_suffix("_num").unwrap_or(name), |is_max, a, b| {
+            // Where the two are equal, the host gives the second. So both orders together decide the sign of a zero.
+            let (op, zeros) = if is_max { (MaxSingle, And) } else { (MinSingle, Or) };
+            a.doubt_nan(&[]).with(op, b.doubt_nan(&[])).with(zeros, b.with(op, a))
+        }),
     }
+}
+
+/// The mask of the zeros. Any other value is doubted unless it is normal.
+fn is_zero_or_else_normal(x: Term<'_>) -> Term<'_> {
+    let (magnitude, is_zero) = (x & !SIGN, (x & !SIGN).is(EQUAL, 0));
+    (!is_zero & (magnitude - LEAST_NORMAL).is(GREATER, INFINITY - LEAST_NORMAL - 1)).doubt();
+    is_zero
 }
 
 fn double(env: Environment, name: &str) -> Option<Formula> {

@@ -1,7 +1,7 @@
 //! Expressions that are rare, or that no vector unit can do. All of them share one loop, which calls them lane by lane.
 
 use super::lane::{Kernel, Kind, Lane, Operation, Outcome, Shareable, Signature, Slots};
-use crate::machine::{ROW_LANES, Row, Wave};
+use crate::machine::{ROW_LANES, Row, Wave, lanes_of};
 
 pub(crate) fn unary<A: Lane, R: Outcome>(f: impl Fn(A) -> R + Shareable) -> Operation {
     quaternary(move |a, (), (), ()| f(a))
@@ -21,9 +21,8 @@ pub(crate) fn quaternary<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(
     Expression::new(f).into_operation()
 }
 
-/// The low and the high dword of a value.
-type Bits = [u32; 2];
-type Evaluate = dyn Fn(&[Bits; 4]) -> [Bits; 2] + Send + Sync;
+/// From the bits of four inputs to those of a result, and the lane's bit of a mask. All fit the host's registers.
+type Evaluate = dyn Fn(u64, u64, u64, u64) -> (u64, bool) + Send + Sync;
 
 /// An expression with its types erased.
 pub(super) struct Expression {
@@ -33,12 +32,14 @@ pub(super) struct Expression {
 
 impl Expression {
     pub fn new<A: Lane, B: Lane, C: Lane, D: Lane, R: Outcome>(f: impl Fn(A, B, C, D) -> R + Shareable) -> Self {
-        fn typed<T: Lane>([low, high]: Bits) -> T {
-            T::from_dwords(low, high)
+        fn typed<T: Lane>(bits: u64) -> T {
+            T::from_dwords(bits as u32, (bits >> 32) as u32)
         }
-        let evaluate = move |&[a, b, c, d]: &[Bits; 4]| {
+        let evaluate = move |a, b, c, d| {
             let (value, carry) = f(typed(a), typed(b), typed(c), typed(d)).split();
-            [value.to_dwords(), carry.to_dwords()]
+            let [low, high] = value.to_dwords();
+            let bit = if const { matches!(R::Value::KIND, Kind::Mask) } { low } else { carry.to_dwords()[0] };
+            (u64::from(low) | u64::from(high) << 32, bit != 0)
         };
         Self { evaluate: Box::new(evaluate), signature: Signature::of::<A, B, C, D, R>() }
     }
@@ -56,21 +57,23 @@ impl Expression {
     #[inline(never)]
     pub fn apply(&self, wave: &mut Wave, slots: &Slots) {
         let Signature { inputs: kinds, outputs, .. } = self.signature;
-        let (mask, mut inputs) = (slots.mask.read(wave), [[[0; 2]; 4]; ROW_LANES]);
+        let (mask, enabled, mut inputs) = (slots.mask.read(wave), wave[slots.enabled], [[0; ROW_LANES]; 4]);
         let rows = slots.places.among(&mut wave.rows);
-        for (index, kind) in kinds.into_iter().enumerate() {
+        for ((index, kind), inputs) in kinds.into_iter().enumerate().zip(&mut inputs) {
             if kind == Kind::Mask {
-                inputs.iter_mut().zip(0..).for_each(|(inputs, lane)| inputs[index][0] = mask >> lane & 1);
+                inputs.iter_mut().zip(0..).for_each(|(input, lane)| *input = (mask >> lane & 1).into());
             }
             for dword in 0..kind.dwords() as usize {
                 let row = &rows.get(2 * index + dword).0;
-                inputs.iter_mut().zip(row).for_each(|(inputs, &value)| inputs[index][dword] = value);
+                inputs.iter_mut().zip(row).for_each(|(input, &value)| *input |= u64::from(value) << (32 * dword));
             }
         }
-        let results: [_; ROW_LANES] = std::array::from_fn(|lane| (self.evaluate)(&inputs[lane]));
-        let dwords = [0, 1].map(|dword| Row(std::array::from_fn(|lane| results[lane][0][dword])));
-        let bits = |output: usize| results.iter().rev().fold(0, |bits, result| bits << 1 | result[output][0]);
-        let mask = outputs.iter().position(|&kind| kind == Kind::Mask).map(bits);
-        slots.write(wave, &dwords[..outputs[0].dwords() as usize], mask);
+        let ([a, b, c, d], mut dwords, mut own_mask) = (&inputs, [Row([0; ROW_LANES]); 2], 0);
+        for lane in lanes_of(enabled.into()) {
+            let (value, bit) = (self.evaluate)(a[lane], b[lane], c[lane], d[lane]);
+            (dwords[0].0[lane], dwords[1].0[lane]) = (value as u32, (value >> 32) as u32);
+            own_mask |= u32::from(bit) << lane;
+        }
+        slots.write(wave, &dwords[..outputs[0].dwords() as usize], outputs.contains(&Kind::Mask).then_some(own_mask));
     }
 }

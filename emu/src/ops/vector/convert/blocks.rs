@@ -21,11 +21,12 @@ pub(super) fn lower(cx: &Lowering<'_>, conversion: Conversion) -> Lowered {
         let shared = sharing.map(|sharing| sharing.scales(wave, scales));
         for lane in lanes_of(wave.exec()) {
             let scale = shared.map_or_else(|| conversion.own_scale(scales.read(wave, 0, lane)), |shared| shared[lane]);
-            let mut result = [0; 33];
-            for (element, random) in (0..conversion.count).zip(conversion.random_bits(seeds.read(wave, 0, lane))) {
+            let (mut result, seed) = ([0; 33], seeds.read(wave, 0, lane));
+            for element in 0..conversion.count {
                 let (role, index) = conversion.place(element);
                 let source = sources[usize::from(role == Role::Src1)];
                 let value = bits_at(|dword| source.read(wave, dword, lane), index * from_bits, from_bits);
+                let random = conversion.random_bits(seed, element);
                 put_bits(&mut result, element * to_bits, conversion.apply(value, random, scale));
             }
             (0..dwords).zip(result).for_each(|(dword, value)| wave[destination + dword][lane] = value);

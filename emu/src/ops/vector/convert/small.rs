@@ -12,7 +12,7 @@ use crate::ops::formats::float_format;
 use crate::ops::vector::float_modes::{prepare_input, saturates};
 use crate::ops::vector::inputs::{Input, is_high_half};
 use crate::ops::vector::integer::next_random;
-use crate::ops::vector::lane::{Denormals, Kind, binary, rare};
+use crate::ops::vector::lane::{Denormals, Kind, binary, rare, unary};
 use crate::ops::vector::outputs::Rest;
 use crate::ops::vector::steps::Steps;
 
@@ -105,15 +105,14 @@ impl Conversion {
         }
     }
 
-    /// Each element's random bits, highest first.
-    pub fn random_bits(self, seed: u32) -> impl Iterator<Item = u32> {
-        let dwords = std::iter::successors(Some(seed), |&dword| Some(next_random(dword)));
-        let halves = self.random == Random::Halves;
-        dwords
-            .flat_map(move |dword| {
-                [halves.then_some(dword << 16), Some(if halves { dword >> 16 << 16 } else { dword })]
-            })
-            .flatten()
+    /// An element's random bits, highest first.
+    pub fn random_bits(self, seed: u32, element: u32) -> u32 {
+        let dword = |index| (0..index).fold(seed, |dword, _| next_random(dword));
+        match self.random {
+            Random::None => 0,
+            Random::Dwords => dword(element),
+            Random::Halves => Field::half(element % 2 == 1).get(dword(element / 2)) << 16,
+        }
     }
 
     /// The E8M0 scale in an operand that has no other lanes' scales.
@@ -185,13 +184,16 @@ fn element(steps: &mut Steps, cx: &Lowering<'_>, conversion: Conversion, index: 
     let value = steps.fetch(cx, input)?;
     let rule = if conversion.scale == Scale::None { Denormals::ByMode } else { Denormals::Keep };
     let value = prepare_input(steps, cx, value, input.kind, rule);
+    if conversion.from.bits() == 8 && conversion.extra_operands() == [None; 2] {
+        let table: Box<[u32; 256]> = Box::new(std::array::from_fn(|byte| conversion.apply(byte as u32, 0, UNSCALED)));
+        return Ok(steps.map(&[value], unary(move |value: u32| table[usize::from((value >> shift) as u8)])));
+    }
     let [random, scale] = conversion.extra_operands().map(|role| match role {
         Some(role) => steps.fetch(cx, Input::raw(role, Kind::B32)),
         None => Ok(steps.broadcast(Scalar::constant(0), Kind::B32, 0)),
     });
     let convert = rare::ternary(move |value: u32, seed: u32, scale: u32| {
-        let random = conversion.random_bits(seed).nth(index as usize).unwrap_or(0);
-        conversion.apply(value >> shift, random, conversion.own_scale(scale))
+        conversion.apply(value >> shift, conversion.random_bits(seed, index), conversion.own_scale(scale))
     });
     Ok(steps.map(&[value, random?, scale?], convert))
 }

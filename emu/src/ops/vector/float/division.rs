@@ -77,8 +77,7 @@ fn prescale<T: Float>(env: Environment, value: T, denominator: T, numerator: T) 
 /// Unknown unless there is nothing to mend but the sign.
 #[inline(always)]
 fn fix_ordinary<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
-    let is_normal = |x: T| (x.exponent_field() > 0) & (x.exponent_field() <= 2 * T::FORMAT.bias);
-    let ordinary = is_normal(denominator) & is_normal(numerator) & !vanishes(denominator, numerator);
+    let ordinary = denominator.is_normal() & numerator.is_normal() & !vanishes(denominator, numerator);
     let signed = quotient.with_sign(denominator.is_negative() != numerator.is_negative());
     if ordinary & !quotient.is_infinite() { signed } else { T::UNKNOWN }
 }

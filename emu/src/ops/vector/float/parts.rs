@@ -1,9 +1,9 @@
 //! The whole and fractional parts of a value, and its exponent and mantissa.
 
-use crate::float::{Environment, Float, Format, Number};
+use crate::float::{Environment, Float, Format};
 use crate::lower::Lowering;
 use crate::ops::vector::float_modes::environment;
-use crate::ops::vector::lane::{Lane, Operation, Shareable, rare};
+use crate::ops::vector::lane::{self, Lane, Operation, Shareable, rare};
 use crate::ops::vector::rounded::{binary, unary};
 
 pub(super) fn define<T: Float + Lane>(cx: &Lowering<'_>, operation: &str) -> Option<Operation> {
@@ -21,9 +21,9 @@ pub(super) fn define<T: Float + Lane>(cx: &Lowering<'_>, operation: &str) -> Opt
         ),
         "ldexp" if T::FORMAT == Format::F16 => ldexp::<T, i16>(env),
         "ldexp" => ldexp::<T, i32>(env),
-        "frexp_mant" => rare::unary(move |x: T| env.scale(x, -frexp_exponent(x))),
+        "frexp_mant" => unary(env, normal_mantissa::<T>, |env, x| env.scale(x, -frexp_exponent(x))),
         "frexp_exp_i16" => rare::unary(|x: T| frexp_exponent(x) as i16),
-        "frexp_exp_i32" => rare::unary(frexp_exponent::<T>),
+        "frexp_exp_i32" => lane::unary(frexp_exponent::<T>),
         _ => return None,
     })
 }
@@ -57,10 +57,18 @@ fn ldexp<T: Float + Lane, E: Lane + Into<i32>>(env: Environment) -> Operation {
     )
 }
 
+/// Unknown unless `x` is normal or zero.
+#[inline(always)]
+fn normal_mantissa<T: Float>(x: T) -> T {
+    let mantissa = T::from_raw(x.to_raw() & !T::FORMAT.exponent_mask() | T::power_of_two(-1).to_raw());
+    let other = if x.magnitude() == 0 { x } else { T::UNKNOWN };
+    if x.is_normal() { mantissa } else { other }
+}
+
 /// The exponent that goes with a mantissa from 0.5 up to 1, or 0 if there is none.
+#[inline(always)]
 fn frexp_exponent<T: Float>(x: T) -> i32 {
-    match x.decode() {
-        Number::Finite(exact) => exact.magnitude().map_or(0, |magnitude| magnitude + 1),
-        _ => 0,
-    }
+    let zeros_in_fraction = (x.magnitude().leading_zeros() + T::FORMAT.fraction_bits).saturating_sub(64);
+    let exponent = x.exponent_field() + T::FORMAT.min_exponent() - zeros_in_fraction as i32;
+    if (x.magnitude() == 0) | (x.magnitude() >= T::FORMAT.exponent_mask()) { 0 } else { exponent }
 }

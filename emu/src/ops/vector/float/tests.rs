@@ -112,3 +112,21 @@ fn compiled_division_is_correctly_rounded() {
     check(500, divides::<f32> as fn(_));
     check(500, divides::<f64> as fn(_));
 }
+
+fn splits<T: Float + Debug>(operands: Operands<T>) {
+    let bits = T::FORMAT.bits();
+    let [x, result, part] = if bits == 64 { ["v[0:1]", "v[6:7]", "v[8:9]"] } else { ["v0", "v6", "v8"] };
+    operands.run("gfx1030", 0x3f0, &format!("v_frexp_mant_f{bits} {result}, {x}"), |[x, ..], mantissa| {
+        x.is_nan() || x.is_infinite() || x == T::ZERO || (0.5..1.0).contains(&mantissa.to_double().abs())
+    });
+    let text = format!(
+        "v_frexp_mant_f{bits} {part}, {x}; v_frexp_exp_i32_f{bits} v10, {x}; v_ldexp_f{bits} {result}, {part}, v10"
+    );
+    operands.run("gfx1030", 0x3f0, &text, |[x, ..], joined| x.is_nan() || joined.to_raw() == x.to_raw());
+}
+
+#[test]
+fn a_mantissa_and_its_exponent_give_the_value_back() {
+    check(200, splits::<f32> as fn(_));
+    check(200, splits::<f64> as fn(_));
+}

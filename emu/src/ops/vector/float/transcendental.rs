@@ -11,17 +11,21 @@ const ONE_ULP: &str = "1 ulp";
 const SINE_BOUND: &str = "6 ulp in the dumps; the guides give no bound";
 const NO_BOUND: &str = "the guide gives no bound";
 
-/// Any function of any type, one lane at a time.
+/// Any function of any type. Those that kernels seldom use go one lane at a time.
 pub(super) fn define<T: Float + Lane>(cx: &Lowering<'_>, operation: &str) -> Option<Operation> {
-    let (function, bound): (fn(f64) -> f64, _) = match operation {
-        "rcp" => (|x| 1.0 / x, ONE_ULP),
-        "sqrt" => (f64::sqrt, ONE_ULP),
-        "rsq" => (|x| 1.0 / x.sqrt(), ONE_ULP),
-        "exp" => (elementary::exp2, ONE_ULP),
-        "log" => (elementary::log2, ONE_ULP),
-        "sin" => (elementary::sin_turns, SINE_BOUND),
-        "cos" => (elementary::cos_turns, SINE_BOUND),
-        "tanh" => (elementary::tanh, NO_BOUND),
+    let env = environment::<T>(cx);
+    let slowly = |function: fn(f64) -> f64| rare::unary(move |x: T| finish(env, x, function(x.to_double())));
+    let (defined, bound) = match operation {
+        "rcp" if const { T::FORMAT.bits() != 32 } => (quickly::<T>(env, |x| 1.0 / x), ONE_ULP),
+        "sqrt" if const { T::FORMAT.bits() != 32 } => (quickly::<T>(env, f64::sqrt), ONE_ULP),
+        "rsq" if const { T::FORMAT.bits() != 32 } => (quickly::<T>(env, |x| 1.0 / x.sqrt()), ONE_ULP),
+        "exp" if const { T::FORMAT.bits() == 16 } => (quickly::<T>(env, elementary::exp2), ONE_ULP),
+        "log" if const { T::FORMAT.bits() == 16 } => (quickly::<T>(env, elementary::log2), ONE_ULP),
+        "sin" if const { T::FORMAT.bits() == 32 } => (quickly::<T>(env, elementary::sin_turns), SINE_BOUND),
+        "cos" if const { T::FORMAT.bits() == 32 } => (quickly::<T>(env, elementary::cos_turns), SINE_BOUND),
+        "sin" => (slowly(elementary::sin_turns), SINE_BOUND),
+        "cos" => (slowly(elementary::cos_turns), SINE_BOUND),
+        "tanh" => (slowly(elementary::tanh), NO_BOUND),
         _ => return None,
     };
     cx.approximate(match T::FORMAT {
@@ -30,11 +34,19 @@ pub(super) fn define<T: Float + Lane>(cx: &Lowering<'_>, operation: &str) -> Opt
         Format::BF16 => NO_BOUND,
         _ => bound,
     });
-    let env = environment::<T>(cx);
-    Some(rare::unary(move |x: T| finish(env, x, function(x.to_double()))))
+    Some(defined)
 }
 
-/// The f32 functions that never have denormals, which are also the ones that must be quick.
+fn quickly<T: Float + Lane>(env: Environment, function: impl Fn(f64) -> f64 + Copy + Shareable) -> Operation {
+    unary(
+        env,
+        #[inline(always)]
+        move |x: T| T::nearest_to(function(x.to_double())),
+        move |env, x| finish(env, x, function(x.to_double())),
+    )
+}
+
+/// The f32 functions that never have denormals.
 pub(super) fn define_single(cx: &Lowering<'_>, operation: &str) -> Option<Operation> {
     let env = environment::<f32>(cx);
     let defined = match operation {
