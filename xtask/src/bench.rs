@@ -44,7 +44,7 @@ enum Part {
     Interpreter,
     /// The same with `--check all`, each run once
     Checks,
-    /// The gain of a second thread on those kernels
+    /// The gain of a second thread on those kernels, and on ones nine times as long
     Threads,
     /// The debugger's `continue` on those kernels, against an interpreted run
     Debugger,
@@ -75,7 +75,7 @@ pub(crate) fn run(args: &Args) -> Result {
             Part::Kernels => kernels::slowdown(&bench, "--engine auto", args.repeats)?,
             Part::Interpreter => kernels::slowdown(&bench, "--engine interpret", args.repeats)?,
             Part::Checks => kernels::slowdown(&bench, "--check all", 1)?,
-            Part::Threads => kernels::threads(&bench)?,
+            Part::Threads => [1, 9].into_iter().try_for_each(|length| kernels::threads(&bench, length))?,
             Part::Debugger => kernels::debugger(&bench)?,
             Part::Gemm => gemm::run(&bench)?,
             Part::Mc => mc::run(&bench)?,

@@ -26,18 +26,19 @@ struct Workload {
     tolerance: f32,
 }
 
-fn workloads() -> [Workload; 5] {
+/// Each takes `length` times as long as in the benchmark of slowdowns.
+fn workloads(length: u32) -> [Workload; 5] {
     let mut rng = SmallRng::seed_from_u64(1);
     let mut random = |count| (0..count).map(|_| rng.random::<f32>().to_bits()).collect::<Vec<_>>();
     let ramp = |from: f32, step: f32, count| (0..count).map(|i| (from + step * i as f32).to_bits()).collect();
     let exact = |kernel, groups, buffers| Workload { kernel, groups, buffers, tolerance: 0.0 };
     let (re, im) = (ramp(-2.0, 2.6 / 1023.0, 1024), ramp(0.0, 1.1 / 128.0, 128));
-    let bodies = 12288;
+    let bodies = 12288 * length.isqrt();
     [
-        exact("hash", 256, vec![random(1 << 16), vec![6144]]),
-        exact("mandelbrot", 512, vec![vec![0; 1 << 17], re, im, vec![4096]]),
-        exact("sgemm", 256, vec![vec![0; 1 << 16], random(1 << 16), random(1 << 16), vec![12288]]),
-        exact("stream", 16, vec![random(1 << 18), random(1 << 18), vec![1024, 1 << 14]]),
+        exact("hash", 256, vec![random(1 << 16), vec![6144 * length]]),
+        exact("mandelbrot", 512, vec![vec![0; 1 << 17], re, im, vec![4096 * length]]),
+        exact("sgemm", 256, vec![vec![0; 1 << 16], random(1 << 16), random(1 << 16), vec![12288 * length]]),
+        exact("stream", 16, vec![random(1 << 18), random(1 << 18), vec![1024 * length, 1 << 14]]),
         Workload {
             kernel: "nbody",
             groups: bodies / 256,
@@ -51,7 +52,7 @@ fn workloads() -> [Workload; 5] {
 pub(super) fn slowdown(bench: &Bench<'_>, flags: &str, repeats: u32) -> Result {
     let twin = bench.scratch.join("twin");
     shell::run(command("clang-22", NATIVE_FLAGS).arg(project("xtask/bench/twin.c")).arg("-o").arg(&twin))?;
-    let mean = compare(bench, ["native ms", "wavetank ms", "slowdown"], |workload, code| {
+    let mean = compare(bench, 1, ["native ms", "wavetank ms", "slowdown"], |workload, code| {
         let (native, expected) = workload.time(bench, &twin, code, bench.args.repeats)?;
         let (emulated, result) =
             workload.time(bench, &bench.wavetank, &format!("{code} --threads 1 {flags}"), repeats)?;
@@ -64,9 +65,9 @@ pub(super) fn slowdown(bench: &Bench<'_>, flags: &str, repeats: u32) -> Result {
     Ok(())
 }
 
-/// By wall time, so it needs two cores that have nothing else to do.
-pub(super) fn threads(bench: &Bench<'_>) -> Result {
-    let mean = compare(bench, ["two, ms", "one, ms", "gain"], |workload, code| {
+/// By wall time, so it needs two cores that have nothing else to do. Start-up is serial, so the length matters.
+pub(super) fn threads(bench: &Bench<'_>, length: u32) -> Result {
+    let mean = compare(bench, length, ["two, ms", "one, ms", "gain"], |workload, code| {
         let time =
             |threads| workload.time(bench, &bench.wavetank, &format!("{code} --threads {threads}"), bench.args.repeats);
         let ((two, result), (one, expected)) = (time(2)?, time(1)?);
@@ -75,13 +76,13 @@ pub(super) fn threads(bench: &Bench<'_>) -> Result {
         }
         Ok([two.wall, one.wall])
     })?;
-    println!("geometric mean gain of a second thread: {mean:.2}\n");
+    println!("geometric mean gain of a second thread, at {length} times the length: {mean:.2}\n");
     Ok(())
 }
 
 /// With a breakpoint that is never hit.
 pub(super) fn debugger(bench: &Bench<'_>) -> Result {
-    let mean = compare(bench, ["run, ms", "continue, ms", "ratio"], |workload, code| {
+    let mean = compare(bench, 1, ["run, ms", "continue, ms", "ratio"], |workload, code| {
         let mut run =
             workload.command(bench, &bench.wavetank, &format!("run {code} --threads 1 --engine interpret"))?;
         let mut debug = workload.command(bench, &bench.wavetank, &format!("debug {code} --batch"))?;
@@ -95,13 +96,14 @@ pub(super) fn debugger(bench: &Bench<'_>) -> Result {
 /// Prints two times for each kernel and target, and gives the geometric mean of the second over the first.
 fn compare(
     bench: &Bench<'_>,
+    length: u32,
     [first, second, ratio]: [&str; 3],
     times: impl Fn(&Workload, &str) -> Result<[Duration; 2]>,
 ) -> Result<f64> {
     let codes = bench.args.mcpu.iter().map(|&target| bench.compile("kernels", target)).collect::<Result<Vec<_>>>()?;
     println!("{:<11} {:<8} {first:>9} {second:>12} {ratio:>9}", "kernel", "target");
     let mut logarithms = Vec::new();
-    for workload in workloads() {
+    for workload in workloads(length) {
         for (target, code) in bench.args.mcpu.iter().zip(&codes) {
             let [first, second] = times(&workload, code)?.map(milliseconds);
             println!("{:<11} {target:<8} {first:9.1} {second:12.1} {:9.2}", workload.kernel, second / first);
