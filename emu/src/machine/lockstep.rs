@@ -129,8 +129,9 @@ impl<'a> Pack<'a> {
                 reserved = block.registers_end;
                 waves.iter_mut().for_each(|wave| wave.reserve(reserved));
             }
-            let mut count = waves.iter().take_while(|wave| (wave.pc, wave.mode) == place).count();
-            for index in count..waves.len() {
+            let leading = waves.iter().take_while(|wave| (wave.pc, wave.mode) == place).count();
+            let mut count = leading;
+            for index in leading..waves.len() {
                 if (waves[index].pc, waves[index].mode) == place {
                     waves.swap(index, count);
                     count += 1;
