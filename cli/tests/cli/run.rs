@@ -87,6 +87,30 @@ fn threads_seeds_and_vector_widths_give_one_result() {
     }
 }
 
+/// Every workgroup is resident before any ends, so a thread that runs out can only get work from another.
+#[test]
+fn workgroups_of_uneven_length_all_end_on_any_number_of_threads() {
+    let folder = Folder::with_kernel(
+        "v_mov_b32 v1, 0
+        v_mov_b32 v2, 1
+        global_atomic_add v4, v1, v2, s[8:9] sc0
+        poll: global_load_dword v3, v1, s[8:9] sc1
+        wait
+        v_cmp_ne_u32 vcc, 64, v3
+        s_cbranch_vccnz poll
+        v_lshlrev_b32 v4, 12, v4
+        count: v_add_u32 v2, 1, v2
+        v_cmp_le_u32 vcc, v2, v4
+        s_cbranch_vccnz count
+        global_atomic_add v1, v2, s[8:9] offset:4",
+    );
+    let sum: u32 = (0..64).map(|ticket| (ticket << 12).max(1) + 1).sum();
+    for threads in [1, 2, 3, 8, 64] {
+        let run = folder.run(&format!("run k.s --groups 64 --block 1 --arg zeros:8 --print 0:u32 --threads {threads}"));
+        assert_eq!(run.succeeds().split_whitespace().last(), Some(&*sum.to_string()), "{threads} threads");
+    }
+}
+
 #[test]
 fn a_finding_names_its_instruction_lanes_and_macro_calls() {
     let folder = Folder::with_kernel(&format!(".macro put\n{STORE_IDS}\n.endm\nput"));

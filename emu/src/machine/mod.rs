@@ -2,6 +2,7 @@
 
 mod barrier;
 mod cluster;
+mod crew;
 mod dispatch;
 mod host;
 mod impasse;

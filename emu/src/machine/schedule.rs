@@ -1,7 +1,8 @@
 //! Gives turns to the waves of a bounded set of resident clusters, on threads.
 //!
 //! Each thread starts with one cluster, which keeps its caches warm, and takes in more only when that one does not
-//! end. So a wave that waits for a later workgroup makes progress with any number of threads.
+//! end. So a wave that waits for a later workgroup makes progress with any number of threads. A thread that
+//! runs out takes over half of another's.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -12,6 +13,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
+use super::crew::{Crew, Member};
 use super::rounds::{Round, is_favoured, random_turn, resident_limit};
 use super::start::Starter;
 use super::{Cluster, Dispatch, Wave, Worker};
@@ -76,23 +78,10 @@ struct Shared {
     steps_in_lockstep: AtomicU64,
     stopped: AtomicBool,
     finding: Mutex<Option<Box<Finding>>>,
-    activity: Mutex<Activity>,
-}
-
-/// Tells when every thread is stuck. A thread counts as stuck only until any thread makes progress.
-#[derive(Default)]
-struct Activity {
-    threads: usize,
-    stuck: usize,
-    /// Counts the rounds, on all threads, in which something happened.
-    epoch: u64,
+    crew: Crew<Resident>,
 }
 
 impl Shared {
-    fn activity(&self) -> std::sync::MutexGuard<'_, Activity> {
-        self.activity.lock().expect("no thread panics")
-    }
-
     /// Keeps the finding of the earliest workgroup, so that threads vary the report as little as they can.
     fn report(&self, finding: Box<Finding>) {
         let order = |finding: &Finding| (finding.place.group[2], finding.place.group[1], finding.place.group[0]);
@@ -132,17 +121,23 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     }
 
     fn run(mut self) {
-        self.shared.activity().threads += 1;
-        if let Err(finding) = self.run_rounds() {
+        let mut member = self.shared.crew.join();
+        if let Err(finding) = self.run_rounds(&mut member) {
             self.shared.report(finding);
         }
         self.shared.steps_in_lockstep.fetch_add(self.worker.steps_in_lockstep(), SeqCst);
-        self.shared.activity().threads -= 1;
     }
 
-    fn run_rounds(&mut self) -> Result<(), Box<Finding>> {
-        let (mut steps_with_none_ending, mut stuck_in, mut epoch) = (0, None, 0);
-        while !self.shared.stopped.load(SeqCst) && (!self.residents.is_empty() || self.admit(1)) {
+    fn run_rounds(&mut self, member: &mut Member<'_, Resident>) -> Result<(), Box<Finding>> {
+        let (program, mut steps_with_none_ending) = (self.worker.program, 0);
+        let stopped = &self.shared.stopped;
+        // A wave may be waiting for one that has just faulted on another thread. The fault is then the finding.
+        let is_no_impasse = || stopped.load(SeqCst) || program.dispatch.host.as_ref().is_some_and(|host| host.wait());
+        while !stopped.load(SeqCst) {
+            if self.residents.is_empty() && !self.admit(1) {
+                let Some(share) = member.await_share() else { break };
+                self.residents = share;
+            }
             let mut round = self.round()?;
             self.shared.steps.fetch_add(round.steps, SeqCst);
             steps_with_none_ending += round.steps;
@@ -152,26 +147,12 @@ impl<'a, 'o> Scheduler<'a, 'o> {
                 round.progressed |= self.admit(self.residents.len());
                 steps_with_none_ending = 0;
             }
-            let mut activity = self.shared.activity();
             if round.progressed {
-                (activity.epoch, activity.stuck) = (activity.epoch + 1, 0);
-            } else if activity.epoch == epoch && stuck_in.replace(epoch) != Some(epoch) {
-                activity.stuck += 1;
-            }
-            if activity.stuck == activity.threads {
-                if !self.worker.program.dispatch.host.as_ref().is_some_and(|host| host.wait()) {
-                    let Resident { cluster, waves } = &self.residents[0];
-                    return Err(self.worker.program.endless_wait(
-                        cluster,
-                        waves,
-                        self.shared.next_cluster.load(SeqCst),
-                    ));
-                }
-                (activity.epoch, activity.stuck) = (activity.epoch + 1, 0);
-            }
-            epoch = activity.epoch;
-            drop(activity);
-            if !round.progressed {
+                member.progressed(&mut self.residents);
+            } else if member.stalled(is_no_impasse) {
+                let Resident { cluster, waves } = &self.residents[0];
+                return Err(program.endless_wait(cluster, waves, self.shared.next_cluster.load(SeqCst)));
+            } else {
                 std::thread::sleep(std::time::Duration::from_micros(50));
             }
         }
