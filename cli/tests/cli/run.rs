@@ -111,6 +111,30 @@ fn workgroups_of_uneven_length_all_end_on_any_number_of_threads() {
     }
 }
 
+/// The threads race to report, so one run would say little.
+#[test]
+fn a_fault_is_reported_and_not_the_workgroups_that_wait_for_it() {
+    let folder = Folder::with_kernel(
+        "v_mov_b32 v1, 0
+        v_mov_b32 v2, 1
+        global_atomic_add v4, v1, v2, s[8:9] sc0
+        wait
+        v_cmp_eq_u32 vcc, 7, v4
+        s_cbranch_vccz poll
+        count: v_add_u32 v2, 1, v2
+        v_cmp_gt_u32 vcc, 300000, v2
+        s_cbranch_vccnz count
+        global_store_dword v1, v2, s[8:9] offset:8
+        poll: global_load_dword v3, v1, s[8:9] offset:4 sc1
+        wait
+        v_cmp_eq_u32 vcc, 0, v3
+        s_cbranch_vccnz poll",
+    );
+    for threads in (2..9).cycle().take(200) {
+        folder.run(&format!("run k.s --groups 8 --block 1 --arg zeros:8 --threads {threads}")).exits(1, &["[bounds]"]);
+    }
+}
+
 #[test]
 fn a_finding_names_its_instruction_lanes_and_macro_calls() {
     let folder = Folder::with_kernel(&format!(".macro put\n{STORE_IDS}\n.endm\nput"));
