@@ -87,14 +87,16 @@ fn threads_seeds_and_vector_widths_give_one_result() {
     }
 }
 
+/// A kernel that first counts itself in the buffer's first dword. That leaves v1 = 0, v2 = 1, and the old count in v4.
+fn with_ticket_then(rest: &str) -> Folder {
+    Folder::with_kernel(&format!("v_mov_b32 v1, 0\nv_mov_b32 v2, 1\nglobal_atomic_add v4, v1, v2, s[8:9] sc0\n{rest}"))
+}
+
 /// Every workgroup is resident before any ends, so a thread that runs out can only get work from another.
 #[test]
 fn workgroups_of_uneven_length_all_end_on_any_number_of_threads() {
-    let folder = Folder::with_kernel(
-        "v_mov_b32 v1, 0
-        v_mov_b32 v2, 1
-        global_atomic_add v4, v1, v2, s[8:9] sc0
-        poll: global_load_dword v3, v1, s[8:9] sc1
+    let folder = with_ticket_then(
+        "poll: global_load_dword v3, v1, s[8:9] sc1
         wait
         v_cmp_ne_u32 vcc, 64, v3
         s_cbranch_vccnz poll
@@ -114,11 +116,8 @@ fn workgroups_of_uneven_length_all_end_on_any_number_of_threads() {
 /// The threads race to report, so one run would say little.
 #[test]
 fn a_fault_is_reported_and_not_the_workgroups_that_wait_for_it() {
-    let folder = Folder::with_kernel(
-        "v_mov_b32 v1, 0
-        v_mov_b32 v2, 1
-        global_atomic_add v4, v1, v2, s[8:9] sc0
-        wait
+    let folder = with_ticket_then(
+        "wait
         v_cmp_eq_u32 vcc, 7, v4
         s_cbranch_vccz poll
         count: v_add_u32 v2, 1, v2

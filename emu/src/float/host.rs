@@ -35,7 +35,7 @@ pub(crate) trait Float: Copy + PartialOrd + Neg<Output = Self> {
     fn nearest_to(value: f64) -> Self {
         let single = value as f32;
         let (is_too_large, is_inexact) = (f64::from(single).abs() > value.abs(), f64::from(single) != value);
-        let odd = f32::from_bits(single.to_bits().wrapping_sub(is_too_large.into()) | u32::from(is_inexact));
+        let odd = to_odd(single, is_too_large, is_inexact);
         Self::from_double(if Self::FORMAT.bits() == 16 { odd.into() } else { value })
     }
 
@@ -164,7 +164,7 @@ pub(crate) trait Narrow: Copy + PartialOrd + Neg<Output = Self> {
         let from_addend = sum - product;
         let error = (product - (sum - from_addend)) + (c - from_addend);
         let too_large = (error != 0.0) & ((error < 0.0) != (sum < 0.0));
-        let odd = f32::from_bits(sum.to_bits().wrapping_sub(too_large.into()) | u32::from(error != 0.0));
+        let odd = to_odd(sum, too_large, error != 0.0);
         let product_is_exact = (product.abs() >= f32::power_of_two(-110)) | (a == 0.0) | (b == 0.0);
         if product_is_exact & (sum.abs() < f32::power_of_two(126)) { odd } else { f32::UNKNOWN }
     }
@@ -308,4 +308,10 @@ impl Narrow for bf16 {
 #[inline(always)]
 fn drop_bits(bits: u32, count: u32) -> u32 {
     bits.wrapping_add((1 << (count - 1)) - 1 + (bits >> count & 1)) >> count
+}
+
+/// Turns a value that was rounded to nearest into one rounded to odd, which can be rounded again to fewer bits.
+#[inline(always)]
+fn to_odd(nearest: f32, is_too_large: bool, is_inexact: bool) -> f32 {
+    f32::from_bits(nearest.to_bits().wrapping_sub(is_too_large.into()) | u32::from(is_inexact))
 }

@@ -137,8 +137,7 @@ impl<'b> Guest<'b> {
             return;
         }
         for (home, value, position) in std::mem::take(&mut self.held) {
-            let is_input = self.restart.is_some() && home.cells().iter().any(|cell| self.used[cell]);
-            if is_input || self.held.iter().any(|(earlier, ..)| earlier.overlaps(home)) {
+            if self.is_needed_to_restart(home) || self.held.iter().any(|(earlier, ..)| earlier.overlaps(home)) {
                 self.held.push((home, value, position));
             } else {
                 self.builder.push(Code::Put(home, position), value.node().class, false, &[value]);
@@ -147,10 +146,16 @@ impl<'b> Guest<'b> {
     }
 
     fn release(&mut self) {
-        for (home, value, position) in self.held.drain(..) {
+        for (home, value, position) in std::mem::take(&mut self.held) {
             self.builder.push(Code::Put(home, position), value.node().class, false, &[value]);
-            self.restart = self.restart.filter(|_| !home.cells().iter().any(|cell| self.used[cell]));
+            if self.is_needed_to_restart(home) {
+                self.restart = None;
+            }
         }
+    }
+
+    fn is_needed_to_restart(&self, home: Home) -> bool {
+        self.restart.is_some() && home.cells().iter().any(|cell| self.used[cell])
     }
 
     pub fn dword(&mut self, register: Sreg) -> Term<'b> {

@@ -31,7 +31,7 @@ pub(super) fn update(
         olds[lane] = old;
         *had_effect |= old != new;
     };
-    // As in `global`, a rotation refuses a misaligned address.
+    // As in `cells_of`, a rotation refuses a misaligned address.
     if from.in_lds & lanes == lanes {
         let cells = cluster.groups[wave.group].lds.as_chunks_mut().0;
         return while_served(lanes, |lane| {
@@ -45,10 +45,9 @@ pub(super) fn update(
     let region = memory.region_from(from.at[lanes.trailing_zeros() as usize].wrapping_add(offset.into()));
     let is_global = (from.in_lds | from.interleave.lanes) & lanes == 0;
     let Some(region) = region.filter(|region| is_global && region.is_writable()) else { return lanes };
-    let (skipped, cells) = region.bytes().cells::<AtomicU32>();
-    let start = (region.address() + skipped as u64).wrapping_sub(offset.into());
+    let cells_from = cells_of::<AtomicU32>(region, offset);
     while_served(lanes, |lane| {
-        let (cell, mut new) = (cells.get(from.at[lane].wrapping_sub(start).rotate_right(2) as usize)?, 0);
+        let (cell, mut new) = (cells_from(from.at[lane])?.first()?, 0);
         let old = cell.update(SeqCst, SeqCst, |old| {
             new = change(lane, old);
             new
@@ -176,19 +175,24 @@ fn global<const BYTES: usize, C: Cell>(
     offset: u32,
     mut way: impl Direction,
 ) -> u32 {
-    let (skipped, cells) = region.bytes().cells::<C>();
-    let start = (region.address() + skipped as u64).wrapping_sub(offset.into());
+    let cells_from = cells_of::<C>(region, offset);
     while_served(
         lanes,
         #[inline(always)]
         |lane| {
-            // The rotation makes a misaligned address a huge index.
-            let (count, shift) = const { (BYTES / size_of::<C>(), size_of::<C>().ilog2()) };
-            let at = from.at[lane].wrapping_sub(start).rotate_right(shift) as usize;
-            way.shared(cells.get(at..)?.get(..count)?, lane * BYTES.max(4));
+            way.shared(cells_from(from.at[lane])?.get(..BYTES / size_of::<C>())?, lane * BYTES.max(4));
             Some(())
         },
     )
+}
+
+/// Looks up a region's cells from an address plus `offset` on. A rotation makes a misaligned address a huge index.
+#[inline(always)]
+fn cells_of<'a, C: Cell + 'a>(region: &'a Region<'_>, offset: u32) -> impl Fn(u64) -> Option<&'a [C]> {
+    let (skipped, cells) = region.bytes().cells::<C>();
+    let start = (region.address() + skipped as u64).wrapping_sub(offset.into());
+    #[inline(always)]
+    move |address| cells.get(address.wrapping_sub(start).rotate_right(const { size_of::<C>().ilog2() }) as usize..)
 }
 
 /// Only bytes that have been written are there, and these are all in bounds.
